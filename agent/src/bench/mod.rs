@@ -1,0 +1,72 @@
+//! Benchmarks that need nothing installed. Each prints one JSON object for each figure.
+
+mod memory;
+mod tcp;
+
+use anyhow::Result;
+use serde::Serialize;
+
+#[derive(clap::Subcommand)]
+pub enum Bench {
+    /// Measure latency or bandwidth to a `tcp-server`
+    Tcp(tcp::Client),
+    /// Answer one `tcp` client
+    TcpServer(tcp::Server),
+    /// Measure the bandwidth of host memory
+    Memory(memory::Memory),
+}
+
+impl Bench {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Tcp(client) => client.run(),
+            Self::TcpServer(server) => server.run(),
+            Self::Memory(memory) => memory.run(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Figure<'a> {
+    metric: &'a str,
+    value: f64,
+    unit: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    case: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size_bytes: Option<u64>,
+}
+
+impl Figure<'_> {
+    fn print(&self) -> Result<()> {
+        crate::print_line(&serde_json::to_string(self)?)
+    }
+}
+
+/// Runs `work` on each item, each on a thread of its own, all at once.
+fn in_parallel<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(|thread| thread.join().expect("a worker does not panic")).collect()
+    })
+}
+
+/// The value below which `fraction` of the samples lie, by nearest rank.
+fn quantile(samples: &mut [f64], fraction: f64) -> f64 {
+    let rank = (samples.len() as f64 * fraction).ceil().max(1.0) as usize;
+    *samples.select_nth_unstable_by(rank - 1, f64::total_cmp).1
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quantiles_are_by_nearest_rank() {
+        let mut samples: Vec<f64> = (1..=200).rev().map(f64::from).collect();
+        assert_eq!(super::quantile(&mut samples, 0.5), 100.0);
+        assert_eq!(super::quantile(&mut samples, 0.99), 198.0);
+        assert_eq!(super::quantile(&mut [7.0], 0.99), 7.0);
+    }
+}

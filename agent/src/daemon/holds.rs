@@ -1,0 +1,108 @@
+//! Which runs are open here, and which of them has the host to itself.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use fleet_proto::OpenRequest;
+use tokio::time::Instant;
+
+/// How long a hold outlasts its last connection and task, so that a controller can come back.
+const LAPSE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Default)]
+pub struct Holds(Arc<Mutex<HashMap<String, OpenRun>>>);
+
+struct OpenRun {
+    owner: String,
+    exclusive: bool,
+    users: usize,
+    last_used: Instant,
+}
+
+/// A connection or task that keeps its run open.
+pub struct Use {
+    holds: Holds,
+    run: String,
+}
+
+impl Holds {
+    /// The open runs, without those that have lapsed.
+    fn runs(&self) -> MutexGuard<'_, HashMap<String, OpenRun>> {
+        let mut runs = self.0.lock().expect("no holder panics");
+        runs.retain(|_, run| run.users > 0 || run.last_used.elapsed() < LAPSE);
+        runs
+    }
+
+    /// Fails with the owner of the run that is in the way.
+    pub fn open(&self, request: &OpenRequest) -> Result<Use, String> {
+        let mut runs = self.runs();
+        if let Some((_, rival)) =
+            runs.iter().find(|(id, run)| request.exclusive && run.exclusive && **id != request.run)
+        {
+            return Err(rival.owner.clone());
+        }
+        let fresh =
+            OpenRun { owner: request.owner.clone(), exclusive: request.exclusive, users: 0, last_used: Instant::now() };
+        runs.entry(request.run.clone()).or_insert(fresh).users += 1;
+        Ok(Use { holds: self.clone(), run: request.run.clone() })
+    }
+
+    pub fn join(&self, run: &str) -> Option<Use> {
+        self.runs().get_mut(run)?.users += 1;
+        Some(Use { holds: self.clone(), run: run.to_owned() })
+    }
+
+    pub fn close(&self, run: &str) {
+        self.runs().remove(run);
+    }
+
+    pub fn holder(&self) -> Option<String> {
+        self.runs().values().find(|run| run.exclusive).map(|run| run.owner.clone())
+    }
+}
+
+impl Drop for Use {
+    fn drop(&mut self) {
+        if let Some(run) = self.holds.runs().get_mut(&self.run) {
+            run.users = run.users.saturating_sub(1);
+            run.last_used = Instant::now();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(run: &str, exclusive: bool) -> OpenRequest {
+        OpenRequest { run: run.into(), owner: format!("owner of {run}"), exclusive }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_hold_lapses_a_minute_after_its_last_use() {
+        let holds = Holds::default();
+        let connection = holds.open(&request("a", true)).unwrap();
+        let task = holds.join("a").unwrap();
+        drop(connection);
+        tokio::time::advance(LAPSE * 10).await;
+        assert_eq!(holds.open(&request("b", true)).err().unwrap(), "owner of a");
+
+        drop(task);
+        tokio::time::advance(LAPSE / 2).await;
+        assert!(holds.open(&request("b", true)).is_err());
+        tokio::time::advance(LAPSE).await;
+        assert!(holds.open(&request("b", true)).is_ok());
+        assert!(holds.join("a").is_none());
+    }
+
+    #[tokio::test]
+    async fn the_holder_may_reconnect_and_exec_may_share() {
+        let holds = Holds::default();
+        let _first = holds.open(&request("a", true)).unwrap();
+        assert!(holds.open(&request("a", true)).is_ok());
+        assert!(holds.open(&request("exec", false)).is_ok());
+        holds.close("a");
+        assert_eq!(holds.holder(), None);
+    }
+}

@@ -1,0 +1,87 @@
+//! The daemon's life: one for each user and host, or a private one for a single connection.
+
+mod holds;
+mod ports;
+mod service;
+mod tasks;
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use fleet_proto::Mode;
+use fleet_proto::agent_server::AgentServer;
+use futures::{Stream, StreamExt, stream};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tonic::transport::Server;
+
+use crate::folder;
+use service::Service;
+
+/// Pings find a controller that vanished without closing its connection, so that its hold lapses.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+
+pub async fn serve(dir: &Path, mode: Mode) -> Result<()> {
+    let dir = std::path::absolute(dir)?;
+    let folder = folder::enter(&dir)?;
+    // Leave the SSH session that started us. Under systemd we lead a session already.
+    let _ = rustix::process::setsid();
+
+    let lock = File::create(folder::LOCK)?;
+    match lock.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => bail!("a daemon already serves {}", folder.display()),
+        Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the agent's folder"),
+    }
+    if mode == Mode::Service {
+        File::create(folder::SERVICE_MARK)?;
+    }
+    let service = Arc::new(Service::new(&dir, &folder, mode));
+    service.tasks.clear_up_after_predecessor();
+
+    let _ = fs::remove_file(folder::SOCKET);
+    let listener = UnixListener::bind(folder::SOCKET).context("cannot open the agent's socket")?;
+    sd_notify::notify(false, &[sd_notify::NotifyState::Ready])?;
+
+    let connections = stream::poll_fn(move |context| {
+        listener.poll_accept(context).map(|accepted| Some(accepted.map(|(socket, _)| socket)))
+    });
+    let server =
+        Server::builder().http2_keepalive_interval(Some(PING_INTERVAL)).http2_keepalive_timeout(Some(PING_INTERVAL));
+    run(server, service, connections).await
+}
+
+pub async fn serve_private(dir: &Path) -> Result<()> {
+    let dir = std::path::absolute(dir)?;
+    let folder = tempfile::Builder::new().prefix("private-").tempdir_in(folder::enter(&dir)?)?;
+    let service = Arc::new(Service::new(&dir, folder.path(), Mode::Private));
+
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    let to_stop = service.clone();
+    std::thread::spawn(move || {
+        let _ = crate::attach::bridge(theirs);
+        to_stop.stopping.notify_one();
+    });
+    let connection = stream::iter([UnixStream::from_std(ours)]).chain(stream::pending());
+    run(Server::builder(), service, connection).await
+}
+
+async fn run(
+    server: Server,
+    service: Arc<Service>,
+    connections: impl Stream<Item = io::Result<UnixStream>>,
+) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        served = server.serve_with_incoming(AgentServer::from_arc(service.clone()), connections) => served?,
+        _ = terminate.recv() => {}
+        () = service.stopping.notified() => {}
+    }
+    service.tasks.abandon_all().await;
+    Ok(())
+}

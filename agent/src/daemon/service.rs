@@ -1,0 +1,128 @@
+//! The gRPC methods: they check a request and hand it on.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fleet_proto::agent_server::Agent;
+use fleet_proto::{
+    CancelRequest, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL, Port, PortRequest, RunId,
+    TaskRequest,
+};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use tokio::sync::Notify;
+use tonic::{Request, Response, Status};
+
+use super::holds::Holds;
+use super::tasks::{Tasks, checked_name};
+use crate::{folder, probe};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Service {
+    dir: PathBuf,
+    mode: Mode,
+    holds: Holds,
+    pub tasks: Arc<Tasks>,
+    pub stopping: Notify,
+}
+
+impl Service {
+    pub fn new(dir: &Path, folder: &Path, mode: Mode) -> Self {
+        let tasks = Arc::new(Tasks::new(folder.join("runs")));
+        Self { dir: dir.to_owned(), mode, holds: Holds::default(), tasks, stopping: Notify::new() }
+    }
+
+    fn replaced(&self) -> bool {
+        let inode = |path: &Path| path.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
+        self.mode != Mode::Private && inode(Path::new(crate::OWN_EXE)) != inode(&self.dir.join("bin/fleet-agent"))
+    }
+}
+
+fn required<T>(field: Option<T>) -> Result<T, Status> {
+    field.ok_or_else(|| Status::invalid_argument("a required field is missing"))
+}
+
+/// `Internal` and `Unknown` are how a broken connection looks, so our own failures use another code.
+fn failed(error: impl std::fmt::Display) -> Status {
+    Status::aborted(format!("{error:#}"))
+}
+
+#[tonic::async_trait]
+impl Agent for Service {
+    type OpenStream = BoxStream<'static, Result<Empty, Status>>;
+    type RunTaskStream = BoxStream<'static, Result<JournalEntry, Status>>;
+
+    async fn describe(&self, _: Request<Empty>) -> Reply<Description> {
+        Ok(Response::new(Description {
+            protocol: PROTOCOL,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            hostname: folder::hostname(),
+            dir: self.dir.display().to_string(),
+            pid: std::process::id(),
+            mode: self.mode.into(),
+            holder: self.holds.holder(),
+            running_tasks: self.tasks.running() as u32,
+            replaced: self.replaced(),
+        }))
+    }
+
+    async fn probe(&self, _: Request<Empty>) -> Reply<FactsJson> {
+        let facts = tokio::task::spawn_blocking(probe::probe).await.map_err(failed)?;
+        Ok(Response::new(FactsJson { json: serde_json::to_string(&facts).map_err(failed)? }))
+    }
+
+    async fn open(&self, request: Request<OpenRequest>) -> Reply<Self::OpenStream> {
+        checked_name(&request.get_ref().run).map_err(failed)?;
+        let hold = self.holds.open(request.get_ref()).map_err(Status::resource_exhausted)?;
+        let until_dropped = stream::iter([Ok(Empty {})]).chain(stream::pending()).inspect(move |_| {
+            let _keep = &hold;
+        });
+        Ok(Response::new(until_dropped.boxed()))
+    }
+
+    async fn close(&self, request: Request<RunId>) -> Reply<Empty> {
+        let run = request.into_inner().run;
+        let closed = self.tasks.close(&run).await;
+        self.holds.close(&run);
+        closed.map(|()| Response::new(Empty {})).map_err(failed)
+    }
+
+    async fn reserve_port(&self, request: Request<PortRequest>) -> Reply<Port> {
+        let PortRequest { task, first, last } = request.into_inner();
+        let range = (last > 0).then_some(first as u16..=last as u16);
+        let port = self.tasks.reserve_port(&required(task)?, range).map_err(failed)?;
+        Ok(Response::new(Port { port: port.into() }))
+    }
+
+    async fn run_task(&self, request: Request<TaskRequest>) -> Reply<Self::RunTaskStream> {
+        let TaskRequest { id, spec, offset } = request.into_inner();
+        let id = required(id)?;
+        let hold =
+            self.holds.join(&id.run).ok_or_else(|| Status::failed_precondition("the run is not open on this host"))?;
+        // A reader with an offset saw this task start. If its journal has been wiped, it must not start again.
+        if offset == 0 {
+            self.tasks.start_once(&id, &required(spec)?, hold).map_err(failed)?;
+        }
+        Ok(Response::new(self.tasks.follow(&id, offset).map_err(failed)?.map_err(failed).boxed()))
+    }
+
+    async fn cancel(&self, request: Request<CancelRequest>) -> Reply<Empty> {
+        let CancelRequest { id, at_once } = request.into_inner();
+        self.tasks.cancel(&required(id)?, at_once).map_err(failed)?;
+        Ok(Response::new(Empty {}))
+    }
+
+    async fn stop(&self, _: Request<Empty>) -> Reply<Empty> {
+        if let Some(holder) = self.holds.holder() {
+            return Err(Status::resource_exhausted(holder));
+        }
+        // Whoever attaches next must not reach a daemon that is on its way out.
+        if self.mode != Mode::Private {
+            let _ = std::fs::remove_file(folder::SOCKET);
+        }
+        self.stopping.notify_one();
+        Ok(Response::new(Empty {}))
+    }
+}

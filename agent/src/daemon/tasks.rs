@@ -1,0 +1,228 @@
+//! The daemon's side of tasks: each starts at most once, under a supervisor of its own.
+//!
+//! A task's folder is the record that its id was seen, so that holds across a restart too.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use fleet_proto::record::Kind;
+use fleet_proto::{Cause, Ended, JournalEntry, TaskId, TaskSpec};
+use futures::{Stream, stream};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Child;
+use tokio::sync::{mpsc, watch};
+
+use super::holds::Use;
+use super::ports::{Lease, Ports};
+use crate::folder;
+use crate::task::{Order, encode_spec, journal, processes};
+
+/// Journals that nobody came back for are removed after this long.
+const UNCOLLECTED_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub struct Tasks {
+    root: PathBuf,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    running: HashMap<PathBuf, Running>,
+    leases: HashMap<PathBuf, Lease>,
+    ports: Ports,
+}
+
+#[derive(Clone)]
+struct Running {
+    orders: mpsc::UnboundedSender<Order>,
+    /// Changes when the journal grows, and closes when the supervisor has gone.
+    progress: watch::Receiver<()>,
+}
+
+/// Names from the wire become folder names.
+pub fn checked_name(name: &str) -> Result<&str> {
+    ensure!(
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
+        "{name:?} is not a valid id"
+    );
+    Ok(name)
+}
+
+impl Tasks {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+
+    fn folder_of(&self, id: &TaskId) -> Result<PathBuf> {
+        Ok(self.root.join(checked_name(&id.run)?).join(format!(
+            "{}-{}-{}",
+            id.launch,
+            id.attempt,
+            checked_name(&id.role)?
+        )))
+    }
+
+    pub fn running(&self) -> usize {
+        self.state().running.len()
+    }
+
+    pub fn clear_up_after_predecessor(&self) {
+        let runs: Vec<_> = fs::read_dir(&self.root).into_iter().flatten().flatten().collect();
+        if !runs.is_empty() {
+            processes::kill_marked(&self.root);
+        }
+        for run in runs {
+            let age = run.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok());
+            if age > Some(UNCOLLECTED_LIFE) {
+                let _ = fs::remove_dir_all(run.path());
+            }
+        }
+    }
+
+    pub fn reserve_port(&self, id: &TaskId, range: Option<RangeInclusive<u16>>) -> Result<u16> {
+        let task = self.folder_of(id)?;
+        let mut state = self.state();
+        if !state.leases.contains_key(&task) {
+            let lease = state.ports.lease(range).context("no port is free; widen `ports` in the hosts file")?;
+            state.leases.insert(task.clone(), lease);
+        }
+        Ok(state.leases[&task].port)
+    }
+
+    pub fn start_once(self: &Arc<Self>, id: &TaskId, spec: &TaskSpec, hold: Use) -> Result<()> {
+        let task = self.folder_of(id)?;
+        let mut state = self.state();
+        if !claim(&task)? {
+            return Ok(());
+        }
+        let mut command = tokio::process::Command::from(crate::own_command());
+        command.arg("supervise").arg(&task).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let supervisor = command.spawn().context("cannot start a supervisor")?;
+
+        let (orders, order_queue) = mpsc::unbounded_channel();
+        let (announce, progress) = watch::channel(());
+        state.running.insert(task.clone(), Running { orders, progress });
+        let (tasks, spec) = (self.clone(), encode_spec(spec));
+        tokio::spawn(async move {
+            if !attend(supervisor, &spec, order_queue, &announce).await {
+                processes::kill_marked(&task);
+            }
+            let mut state = tasks.state();
+            state.running.remove(&task);
+            state.leases.remove(&task);
+            drop(hold);
+        });
+        Ok(())
+    }
+
+    /// The journal from `offset` on, ending with how the task ended.
+    pub fn follow(&self, id: &TaskId, offset: u64) -> Result<impl Stream<Item = Result<JournalEntry>> + use<>> {
+        let task = self.folder_of(id)?;
+        let progress = self.state().running.get(&task).map(|running| running.progress.clone());
+        let reader = journal::Reader::open(&task, offset).context("the task's journal is gone")?;
+        Ok(stream::try_unfold(Some((reader, progress)), |state| async {
+            let Some((mut reader, mut progress)) = state else { return Ok(None) };
+            let kind = loop {
+                if let Some(kind) = reader.next()? {
+                    break kind;
+                }
+                let Some(watched) = &mut progress else {
+                    break Kind::Ended(Ended::because(Cause::Abandoned, "its supervisor was killed"));
+                };
+                if watched.changed().await.is_err() {
+                    progress = None;
+                }
+            };
+            let last = matches!(kind, Kind::Ended(_));
+            let entry =
+                JournalEntry { record: Some(fleet_proto::Record { kind: Some(kind) }), next_offset: reader.offset() };
+            Ok(Some((entry, (!last).then_some((reader, progress)))))
+        }))
+    }
+
+    pub fn cancel(&self, id: &TaskId, at_once: bool) -> Result<()> {
+        let task = self.folder_of(id)?;
+        let state = self.state();
+        if let Some(running) = state.running.get(&task) {
+            let _ = running.orders.send(if at_once { Order::Kill } else { Order::Cancel });
+        } else if claim(&task)? {
+            journal::Writer::open(&task)?.append(Kind::Ended(Ended::because(Cause::Cancelled, "")))?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(&self, run: &str) -> Result<()> {
+        let run = self.root.join(checked_name(run)?);
+        self.end_below(&run, Order::Cancel).await;
+        self.state().leases.retain(|task, _| !task.starts_with(&run));
+        match tokio::task::spawn_blocking(move || fs::remove_dir_all(run)).await? {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error).context("cannot remove the run's journals"),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn abandon_all(&self) {
+        self.end_below(&self.root, Order::Abandon).await;
+    }
+
+    async fn end_below(&self, folder: &Path, order: Order) {
+        let doomed: Vec<Running> = self
+            .state()
+            .running
+            .iter()
+            .filter(|(task, _)| task.starts_with(folder))
+            .map(|(_, running)| running.clone())
+            .collect();
+        for running in &doomed {
+            let _ = running.orders.send(order);
+        }
+        for mut running in doomed {
+            while running.progress.changed().await.is_ok() {}
+        }
+    }
+}
+
+/// Creates the task's folder and empty journal. False if the id was seen before.
+fn claim(task: &Path) -> Result<bool> {
+    let created = folder::create_private(task).and_then(|()| journal::create(task));
+    match created {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        other => other.map(|()| true).with_context(|| format!("cannot write in {}", task.display())),
+    }
+}
+
+/// Passes orders to a supervisor and news from it until it exits. False if it did not finish its job.
+async fn attend(
+    mut supervisor: Child,
+    spec: &[u8],
+    mut orders: mpsc::UnboundedReceiver<Order>,
+    announce: &watch::Sender<()>,
+) -> bool {
+    let (mut input, mut news) = (supervisor.stdin.take().expect("piped"), supervisor.stdout.take().expect("piped"));
+    let talk = async {
+        input.write_all(spec).await?;
+        let mut scratch = [0; 256];
+        loop {
+            tokio::select! {
+                read = news.read(&mut scratch) => match read? {
+                    0 => return io::Result::Ok(()),
+                    _ => announce.send_replace(()),
+                },
+                Some(order) = orders.recv() => input.write_u8(order as u8).await?,
+            }
+        }
+    };
+    let _ = talk.await;
+    supervisor.wait().await.is_ok_and(|status| status.success())
+}

@@ -1,0 +1,109 @@
+//! The program on each host: it probes, supervises and journals tasks, and holds the built-in
+//! benchmarks. It knows no plan syntax.
+
+mod attach;
+mod bench;
+mod daemon;
+mod folder;
+mod probe;
+mod task;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+use clap::Parser;
+use fleet_proto::Mode;
+use sha2::{Digest, Sha256};
+
+/// The running program, even after an upgrade has replaced its file.
+const OWN_EXE: &str = "/proc/self/exe";
+
+/// fleetctl's agent. `fleetctl deploy` installs it, and fleetctl starts it.
+#[derive(Parser)]
+#[command(name = "fleet-agent", version)]
+enum Cli {
+    /// Join standard input and output to the daemon, starting it if need be
+    Attach {
+        #[arg(long)]
+        dir: PathBuf,
+        /// Fail instead of starting or waiting for the daemon
+        #[arg(long)]
+        if_running: bool,
+    },
+    /// Be the daemon
+    Serve {
+        #[arg(long)]
+        dir: PathBuf,
+        /// Run under systemd, which alone may start it from now on
+        #[arg(long, conflicts_with = "private")]
+        service: bool,
+        /// Serve standard input and output only, and end with them
+        #[arg(long)]
+        private: bool,
+    },
+    /// Print this host's facts as JSON
+    Probe,
+    /// Run a built-in benchmark
+    #[command(subcommand)]
+    Bench(bench::Bench),
+    /// Print the SHA-256 of this program
+    Hash,
+    /// Run one task for the daemon
+    #[command(hide = true)]
+    Supervise { task_dir: PathBuf },
+}
+
+/// Whether this process was started to do an agent's work. The `local` transport has fleetctl's
+/// own executable play the agent.
+pub fn was_invoked() -> bool {
+    std::env::args_os().nth(1).is_some_and(|first| ["serve", "supervise", "bench"].iter().any(|name| first == *name))
+}
+
+pub fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "fleet-agent: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Cli) -> Result<()> {
+    match command {
+        Cli::Attach { dir, if_running } => attach::attach(&dir, if_running),
+        Cli::Serve { dir, private: true, .. } => block_on(daemon::serve_private(&dir)),
+        Cli::Serve { dir, service: true, .. } => block_on(daemon::serve(&dir, Mode::Service)),
+        Cli::Serve { dir, .. } => block_on(daemon::serve(&dir, Mode::OnDemand)),
+        Cli::Probe => print_line(&serde_json::to_string_pretty(&probe::probe())?),
+        Cli::Bench(bench) => bench.run(),
+        Cli::Hash => print_line(&hash(&std::fs::read(OWN_EXE)?)),
+        Cli::Supervise { task_dir } => block_on(task::supervise(&task_dir)),
+    }
+}
+
+/// The identity by which `deploy` tells whether a host has this very program.
+pub fn hash(program: &[u8]) -> String {
+    hex::encode(Sha256::digest(program))
+}
+
+fn print_line(text: &str) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
+
+/// This program again, under a name that means something in `ps`.
+fn own_command() -> Command {
+    use std::os::unix::process::CommandExt;
+    let mut command = Command::new(Path::new(OWN_EXE));
+    command.arg0("fleet-agent");
+    command
+}

@@ -1,0 +1,134 @@
+//! The command line: one file for each command.
+
+mod deploy;
+mod exec;
+mod export;
+mod init;
+mod list;
+mod logs;
+mod output;
+mod report;
+mod run;
+mod runs;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Parser;
+use fleet_reports::compare::SideError;
+use fleet_reports::store::Store;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::exit::{Aborted, Exit};
+use crate::inventory::Fleet;
+use crate::link::Connector;
+use output::note;
+
+const AFTER_HELP: &str = "Example:
+  fleetctl deploy --hosts hosts.yaml
+  fleetctl run plans/ucx.yaml
+  fleetctl report --compare 1.18.1 1.22.0
+
+Exit status: 0 measured and passed, 1 a finding, 2 bad input, 3 no verdict,
+130 interrupted.";
+
+/// Benchmarks and validates GPU clusters
+#[derive(Parser)]
+#[command(name = "fleetctl", version, after_help = AFTER_HELP, max_term_width = 80)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Where runs are kept
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR",
+        env = "FLEET_STORE",
+        default_value = ".fleet",
+        display_order = 1000
+    )]
+    store: PathBuf,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Init(init::Init),
+    Deploy(deploy::Deploy),
+    Status(status::Status),
+    Exec(exec::Exec),
+    Run(run::Run),
+    Runs(runs::Runs),
+    Logs(logs::Logs),
+    Report(report::Report),
+    Export(export::Export),
+    List(list::List),
+}
+
+#[derive(clap::Args)]
+struct FleetArgs {
+    /// The hosts file [default: the fleet last deployed, else this machine]
+    #[arg(long, value_name = "FILE")]
+    hosts: Option<PathBuf>,
+    /// Only these hosts: a host list, KEY=VALUE or a condition
+    #[arg(long, value_name = "HOSTS")]
+    limit: Option<String>,
+    /// Trust and record the keys of hosts that are not known yet
+    #[arg(long)]
+    accept_new_host_keys: bool,
+}
+
+impl FleetArgs {
+    fn fleet(&self, store: &Store) -> Result<Fleet> {
+        let mut fleet = Fleet::choose(self.hosts.as_deref(), store)?;
+        if let Some(limit) = &self.limit {
+            fleet.limit(limit, store)?;
+        }
+        note(&format!("Fleet: {}", fleet.describe()));
+        Ok(fleet)
+    }
+
+    fn connector(&self) -> Arc<Connector> {
+        Arc::new(Connector::new(self.accept_new_host_keys))
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let store = &Store::new(cli.store);
+    let result = match cli.command {
+        Command::Init(command) => command.run(),
+        Command::Deploy(command) => with_hosts(command.run(store)),
+        Command::Status(command) => with_hosts(command.run(store)),
+        Command::Exec(command) => with_hosts(command.run(store)),
+        Command::Run(command) => with_hosts(command.run(store)),
+        Command::Runs(command) => command.run(store),
+        Command::Logs(command) => command.run(store),
+        Command::Report(command) => command.run(store),
+        Command::Export(command) => command.run(store),
+        Command::List(command) => command.run(),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        note(&format!(
+            "{} {}",
+            console::style("error:").for_stderr().red().bold(),
+            fleet_reports::text::printable(&format!("{error:#}"))
+        ));
+        if error.is::<Aborted>() || error.is::<SideError>() { Exit::NoVerdict } else { Exit::Usage }
+    });
+    exit.code().into()
+}
+
+fn with_hosts(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    // Each host takes a socket, and the usual soft limit is 1,024 files.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // A name look-up or a passphrase prompt that nobody waits for must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

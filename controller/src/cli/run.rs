@@ -1,0 +1,104 @@
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use fleet_reports::compare::{self, Comparison};
+use fleet_reports::render;
+use fleet_reports::run::State;
+use fleet_reports::store::Store;
+use fleet_reports::summary::{Summary, summarise};
+use serde::Serialize;
+
+use super::FleetArgs;
+use super::output::Output;
+use super::report::Threshold;
+use crate::exit::{Aborted, Exit};
+use crate::inventory::RememberedFacts;
+use crate::library::Library;
+use crate::plan::{Overrides, Plan, duration};
+use crate::run::{self, Options, dry_run};
+
+/// Run a plan, store its results and report on them
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  fleetctl run plans/quickstart.yaml\n  fleetctl run plans/ucx.yaml --set ucx=1.18.1,1.22.0 --label nightly"
+)]
+pub struct Run {
+    /// The plan's YAML file
+    plan: PathBuf,
+    #[command(flatten)]
+    fleet: FleetArgs,
+    /// A name by which other commands find this run
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    label: Option<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// Print the commands and their counts, and contact no host
+    #[arg(long)]
+    dry_run: bool,
+    /// Let this comparison of matrix values count towards the exit status
+    #[arg(long, num_args = 2.., value_names = ["A", "B"])]
+    compare: Vec<String>,
+    #[command(flatten)]
+    threshold: Threshold,
+    /// Wait this long for hosts that another run holds
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    wait: Option<Duration>,
+    /// How long a host may be away before it counts as lost
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    reconnect: Duration,
+    /// A folder with benchmarks/ and stacks/ of your own
+    #[arg(long, value_name = "DIR", env = "FLEET_CONFIGS")]
+    configs: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    summary: Summary,
+    comparison: Option<Comparison>,
+}
+
+impl Run {
+    pub async fn run(self, store: &Store) -> Result<Exit> {
+        self.output.check()?;
+        let plan = Plan::load(&self.plan, &Library::new(self.configs.as_deref(), Some(&self.plan))?, &self.overrides)?;
+        compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
+        let fleet = self.fleet.fleet(store)?;
+        dry_run::rehearse(&plan, &fleet)?;
+        if self.dry_run {
+            let preview = dry_run::dry_run(&plan, &fleet, &RememberedFacts::load(store))?;
+            self.output.emit(&preview, || preview.render())?;
+            return Ok(Exit::Pass);
+        }
+
+        let options =
+            Options { label: self.label.clone(), reconnect: self.reconnect, wait: self.wait.unwrap_or_default() };
+        let run = run::run(&plan, &fleet, store, self.fleet.connector(), options).await?;
+        self.report(&plan, Rc::new(run)).context(Aborted)
+    }
+
+    fn report(&self, plan: &Plan, run: Rc<fleet_reports::run::Run>) -> Result<Exit> {
+        let summary = summarise(&run)?;
+        let asked = !self.compare.is_empty();
+        let names =
+            if asked { Some(self.compare.clone()) } else { plan.natural_sides().filter(|_| !summary.rows.is_empty()) };
+        let comparison = names
+            .map(|names| compare::compare(&compare::resolve_within(run.clone(), &names)?, self.threshold.fraction()))
+            .transpose()?;
+
+        let interrupted = (run.state == State::Interrupted).then_some(Exit::Interrupted);
+        let judged = comparison.as_ref().filter(|_| asked).map(Exit::from);
+        let exit = Exit::worst([summary.verdict.into()].into_iter().chain(judged).chain(interrupted));
+
+        let report = Report { summary, comparison };
+        self.output.emit(&report, || match &report.comparison {
+            Some(comparison) => render::run_with_comparison(&report.summary, comparison),
+            None => render::summary(&report.summary),
+        })?;
+        Ok(exit)
+    }
+}

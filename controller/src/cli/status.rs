@@ -1,0 +1,69 @@
+use std::sync::Arc;
+
+use anyhow::Result;
+use fleet_proto::{Description, Mode};
+use fleet_reports::store::Store;
+use fleet_reports::text::count;
+use futures::future::join_all;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::FleetArgs;
+use super::output::{Output, folded_lines};
+use crate::exit::Exit;
+use crate::link::{Agent, HostError};
+
+/// Show who answers, and what runs there
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  fleetctl status --limit rack=r1")]
+pub struct Status {
+    #[command(flatten)]
+    fleet: FleetArgs,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn mode_name(mode: Mode) -> &'static str {
+    match mode {
+        Mode::OnDemand => "on demand",
+        Mode::Service => "service",
+        Mode::Private => "private",
+    }
+}
+
+impl Status {
+    pub async fn run(self, store: &Store) -> Result<Exit> {
+        self.output.check()?;
+        let (fleet, connector) = (self.fleet.fleet(store)?, self.fleet.connector());
+        let describe =
+            async |host| Ok(Agent::connect(Arc::new(connector.session(host).await?), host).await?.description);
+        let answers: Vec<Result<Description, HostError>> =
+            join_all(fleet.hosts.iter().map(|host| describe(host))).await;
+
+        let named = || fleet.hosts.iter().map(|host| host.name.as_str()).zip(&answers);
+        let hosts = named().map(|(host, answer)| match answer {
+            Ok(agent) => json!({
+                "host": host, "state": if agent.holder.is_some() { "busy" } else { "idle" }, "holder": agent.holder, "tasks": agent.running_tasks,
+                "version": agent.version, "mode": mode_name(agent.mode()), "dir": agent.dir, "pid": agent.pid,
+            }),
+            Err(error) => json!({ "host": host, "state": "unavailable", "error": error.to_string() }),
+        });
+        let lines = || {
+            folded_lines(
+                named().map(|(host, answer)| (host, answer.as_ref().map_or_else(HostError::to_string, sentence))),
+            )
+        };
+        self.output.emit(&json!({ "hosts": hosts.collect_vec() }), lines)?;
+        Ok(if answers.iter().all(Result::is_ok) { Exit::Pass } else { Exit::NoVerdict })
+    }
+}
+
+fn sentence(agent: &Description) -> String {
+    let state = agent.holder.as_ref().map_or("idle".to_owned(), |holder| format!("busy with {holder}"));
+    let tasks = if agent.running_tasks > 0 {
+        format!(", {}", count(agent.running_tasks as usize, "task"))
+    } else {
+        String::new()
+    };
+    format!("{state}{tasks}; agent {} ({})", agent.version, mode_name(agent.mode()))
+}

@@ -1,0 +1,160 @@
+//! The fleet: `--hosts`, else the hosts last deployed from this store, else this machine.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result, bail, ensure};
+use fleet_proto::facts::Facts;
+use fleet_reports::hostlist;
+use fleet_reports::store::Store;
+use fleet_reports::text::{count, suggestion};
+use itertools::Itertools;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{Host, Transport, hosts_file};
+use crate::plan::host_scope;
+use crate::template::{Template, is_unknown, word};
+use crate::yaml::Origin;
+
+const DEPLOYED: &str = "fleet.json";
+const FACTS: &str = "facts.json";
+
+pub struct Fleet {
+    pub hosts: Vec<Arc<Host>>,
+    /// Every label that some host of the file has, whatever `--limit` leaves.
+    pub label_names: BTreeSet<String>,
+    file: Option<PathBuf>,
+    remembered: bool,
+}
+
+/// The file is named, not copied: edits to it count, and its `env` stays out of the store.
+#[derive(Serialize, Deserialize)]
+struct Deployed {
+    file: PathBuf,
+    hosts: BTreeSet<String>,
+}
+
+/// Each host's facts as last probed, for commands that contact no host.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RememberedFacts(pub BTreeMap<String, Facts>);
+
+impl RememberedFacts {
+    /// Only a cache, so one that cannot be read is empty.
+    pub fn load(store: &Store) -> Self {
+        store.recall(FACTS).ok().flatten().unwrap_or_default()
+    }
+
+    pub fn update<'a>(store: &Store, probed: impl Iterator<Item = (&'a str, &'a Facts)>) -> Result<()> {
+        let mut all = Self::load(store);
+        all.0.extend(probed.map(|(host, facts)| (host.to_owned(), facts.clone())));
+        store.remember(FACTS, &all)
+    }
+}
+
+impl Fleet {
+    pub fn choose(file: Option<&Path>, store: &Store) -> Result<Self> {
+        if let Some(file) = file {
+            return Ok(Self::new(hosts_file::read(file)?, Some(file.to_owned()), false));
+        }
+        match store.recall::<Deployed>(DEPLOYED)? {
+            Some(Deployed { file, hosts: deployed }) => {
+                let mut hosts =
+                    hosts_file::read(&file).context("cannot read the fleet last deployed; name one with --hosts")?;
+                hosts.retain(|host| deployed.contains(&host.name));
+                ensure!(
+                    !hosts.is_empty(),
+                    "{} no longer lists any deployed host; deploy it again with --hosts",
+                    file.display()
+                );
+                Ok(Self::new(hosts, Some(file), true))
+            }
+            None => {
+                let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+                Ok(Self::new(
+                    vec![Host { address: name.clone(), name, transport: Transport::Local, ..Host::default() }],
+                    None,
+                    false,
+                ))
+            }
+        }
+    }
+
+    fn new(hosts: Vec<Host>, file: Option<PathBuf>, remembered: bool) -> Self {
+        let label_names = hosts.iter().flat_map(|host| host.labels.keys()).cloned().collect();
+        Self { hosts: hosts.into_iter().map(Arc::new).collect(), label_names, file, remembered }
+    }
+
+    pub fn is_this_machine(&self) -> bool {
+        self.file.is_none()
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.hosts.iter().map(|host| host.name.clone()).collect()
+    }
+
+    pub fn describe(&self) -> String {
+        let Some(file) = &self.file else { return format!("this machine ({})", self.hosts[0].name) };
+        let shown = std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);
+        format!(
+            "{} from {}{}",
+            count(self.hosts.len(), "host"),
+            shown.display(),
+            if self.remembered { " (last deployed)" } else { "" }
+        )
+    }
+
+    /// Notes that these hosts were deployed, or that `removed` no longer are.
+    pub fn record(&self, store: &Store, removed: Option<&[&str]>) -> Result<()> {
+        let Some(file) = self.file.as_ref().map(std::path::absolute).transpose()? else { return Ok(()) };
+        let same_file = store.recall::<Deployed>(DEPLOYED).ok().flatten().filter(|deployed| deployed.file == file);
+        if removed.is_some() && same_file.is_none() {
+            return Ok(());
+        }
+        let mut hosts = same_file.map(|deployed| deployed.hosts).unwrap_or_default();
+        match removed {
+            Some(removed) => hosts.retain(|host| !removed.contains(&host.as_str())),
+            None => hosts.extend(self.names()),
+        }
+        store.remember(DEPLOYED, &(!hosts.is_empty()).then_some(Deployed { file, hosts }))
+    }
+
+    /// Keeps the hosts of a host list, or those for which `key=value` or a condition holds.
+    pub fn limit(&mut self, limit: &str, store: &Store) -> Result<()> {
+        static HOST_LIST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[\w.:@%+\[\],-]+$").expect("valid"));
+        if HOST_LIST.is_match(limit) {
+            let (wanted, names) = (hostlist::expand(limit).context("--limit")?, self.names());
+            let known: HashSet<&String> = names.iter().collect();
+            if let Some(stranger) = wanted.iter().find(|name| !known.contains(name)) {
+                bail!("--limit: the fleet has no host `{stranger}`{}", suggestion(stranger, &names));
+            }
+            let wanted: HashSet<&String> = wanted.iter().collect();
+            self.hosts.retain(|host| wanted.contains(&host.name));
+        } else {
+            let facts = RememberedFacts::load(store);
+            let keep: Vec<bool> =
+                self.hosts.iter().map(|host| self.matches(host, facts.0.get(&host.name), limit)).try_collect()?;
+            let mut keep = keep.into_iter();
+            self.hosts.retain(|_| keep.next().unwrap_or_default());
+        }
+        ensure!(!self.hosts.is_empty(), "--limit: no host matches `{limit}`");
+        Ok(())
+    }
+
+    fn matches(&self, host: &Host, facts: Option<&Facts>, limit: &str) -> Result<bool> {
+        static KEY_VALUE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([\w.]+)=([^=].*)$").expect("valid"));
+        let scope = host_scope(host, facts, &self.label_names, true);
+        let template = |text: &str| Template { origin: Origin::option("--limit"), value: text.to_owned() };
+        let key_value = KEY_VALUE.captures(limit);
+        let subject = key_value.as_ref().map_or(limit, |found| found.get(1).map_or(limit, |key| key.as_str()));
+
+        let value = scope.condition_value(&template(subject))?;
+        ensure!(
+            !is_unknown(&value),
+            "--limit: the facts of {} are not known yet; deploy it, or limit by name or label",
+            host.name
+        );
+        Ok(key_value.map_or(value.is_true(), |found| word(&value).is_ok_and(|text| text == found[2])))
+    }
+}

@@ -1,0 +1,53 @@
+//! Which hosts a command is for, and how each is reached.
+
+mod fleet;
+mod hosts_file;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub use fleet::{Fleet, RememberedFacts};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Host {
+    pub name: String,
+    pub address: String,
+    pub peer_address: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub transport: Transport,
+    pub ssh: SshOptions,
+    pub sudo: bool,
+    /// `None` unsets a variable.
+    pub env: BTreeMap<String, Option<String>>,
+    pub dir: Option<String>,
+    /// The first and last port that servers may use.
+    pub ports: Option<(u16, u16)>,
+}
+
+/// What the hosts file says over the user's ssh_config.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SshOptions {
+    pub user: Option<String>,
+    pub port: Option<u16>,
+    pub identity_file: Option<PathBuf>,
+    pub known_hosts_file: Option<PathBuf>,
+    pub proxy_jump: Option<String>,
+    pub ssh_config: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    #[default]
+    Ssh,
+    Local,
+}
+
+/// Shells pass on only such names.
+pub fn is_variable_name(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with(|letter: char| letter.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}

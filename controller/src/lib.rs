@@ -1,0 +1,17 @@
+//! fleetctl itself: inventory, connections, deploy, plans, runs and the command line.
+
+mod cli;
+mod deploy;
+mod exit;
+mod inventory;
+mod library;
+mod link;
+mod plan;
+mod run;
+mod ssh;
+mod template;
+mod yaml;
+
+pub fn main() -> std::process::ExitCode {
+    if fleet_agent::was_invoked() { fleet_agent::main() } else { cli::main() }
+}

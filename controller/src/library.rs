@@ -1,0 +1,71 @@
+//! The files that ship inside the program, and the user's own folders that add to them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use fleet_reports::text::suggestion;
+use include_dir::{Dir, include_dir};
+use itertools::Itertools;
+
+use crate::yaml::Source;
+
+static CONFIGS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../configs");
+pub static PLANS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plans");
+pub const UNIT: &str = include_str!("../../configs/fleet-agent.service");
+pub const HOSTS_EXAMPLE: &str = include_str!("../../configs/hosts.yaml");
+
+#[derive(Clone, Copy)]
+pub enum Shelf {
+    Benchmarks,
+    Stacks,
+}
+
+impl Shelf {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Benchmarks => "benchmarks",
+            Self::Stacks => "stacks",
+        }
+    }
+}
+
+/// The user's folders, in the order in which they win over each other and over what ships.
+pub struct Library(Vec<PathBuf>);
+
+impl Library {
+    pub fn new(own: Option<&Path>, plan: Option<&Path>) -> Result<Self> {
+        if let Some(own) = own.filter(|own| !own.is_dir()) {
+            bail!("--configs: {} is not a folder", own.display());
+        }
+        let beside_plan = plan.map(|plan| plan.with_file_name("configs"));
+        Ok(Self(own.map(Path::to_owned).into_iter().chain(beside_plan).chain(["configs".into()]).collect()))
+    }
+
+    pub fn names(&self, shelf: Shelf) -> Vec<String> {
+        let own = self
+            .0
+            .iter()
+            .flat_map(|root| root.join(shelf.folder()).read_dir())
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let shipped =
+            CONFIGS.get_dir(shelf.folder()).into_iter().flat_map(Dir::files).map(|file| file.path().to_owned());
+        own.chain(shipped)
+            .filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(".yaml")?.to_owned()))
+            .sorted()
+            .dedup()
+            .collect()
+    }
+
+    pub fn find(&self, shelf: Shelf, name: &str) -> Result<Source> {
+        let file = format!("{}/{name}.yaml", shelf.folder());
+        if let Some(path) = self.0.iter().map(|root| root.join(&file)).find(|path| path.is_file()) {
+            return Source::read(&path);
+        }
+        match CONFIGS.get_file(&file).and_then(|file| file.contents_utf8()) {
+            Some(text) => Ok(Source { name: format!("configs/{file}").into(), text: text.to_owned() }),
+            None => bail!("there is no `{name}` among the {}{}", shelf.folder(), suggestion(name, &self.names(shelf))),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! One gRPC connection to a host's agent.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleet_proto::agent_client::AgentClient;
+use fleet_proto::facts::Facts;
+use fleet_proto::{Description, Empty, PROTOCOL};
+use hyper_util::rt::TokioIo;
+use tonic::transport::{Channel, Endpoint};
+
+use super::shell::Shell;
+use super::{HostError, Script, Session};
+use crate::inventory::Host;
+
+/// A host that answers no ping for the two together counts as gone.
+const PING_INTERVAL: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub type Client = AgentClient<Channel>;
+
+pub struct Agent {
+    pub client: Client,
+    pub description: Description,
+    pub session: Arc<Session>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Attach {
+    Starting,
+    OnlyIfRunning,
+}
+
+const ATTACH: &str = r#"is_installed || fail 'it has no agent; run `fleetctl deploy`'
+exec "$dir/bin/fleet-agent" attach --dir "$dir" $flag"#;
+
+const SERVE_PRIVATELY: &str = r#"make_private "$dir"
+exec "$program" serve --private --dir "$dir""#;
+
+impl Agent {
+    /// Fails if the agent is too old or too new to work with.
+    pub async fn connect(session: Arc<Session>, host: &Host) -> Result<Self, HostError> {
+        let agent = Self::attach(session, host, Attach::Starting).await?;
+        if agent.description.protocol != PROTOCOL {
+            let version = fleet_reports::text::excerpt(&agent.description.version);
+            return Err(HostError::Unusable(format!(
+                "its agent ({version}) does not fit this fleetctl; run `fleetctl deploy`"
+            )));
+        }
+        Ok(agent)
+    }
+
+    pub async fn attach(session: Arc<Session>, host: &Host, attach: Attach) -> Result<Self, HostError> {
+        let script = match (&*session, attach) {
+            (Session::Local, _) => {
+                Script::new(host, SERVE_PRIVATELY).with("program", &format!("/proc/{}/exe", std::process::id()))
+            }
+            (_, Attach::Starting) => Script::new(host, ATTACH).with("flag", ""),
+            (_, Attach::OnlyIfRunning) => Script::new(host, ATTACH).with("flag", "--if-running"),
+        };
+        let Shell { stream, .. } = session.start(&script).await?;
+
+        // tonic would reconnect by itself, but a new connection has to open the run again first.
+        let mut stream = Some(TokioIo::new(stream));
+        let only_once = tower::service_fn(move |_| {
+            std::future::ready(stream.take().ok_or_else(|| std::io::Error::other("closed")))
+        });
+        let endpoint = Endpoint::from_static("http://agent")
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .keep_alive_timeout(PING_TIMEOUT);
+        let channel = endpoint
+            .keep_alive_while_idle(true)
+            .connect_with_connector(only_once)
+            .await
+            .map_err(anyhow::Error::from)?;
+        let mut client = AgentClient::new(channel);
+        let description = client.describe(Empty {}).await?.into_inner();
+        Ok(Self { client, description, session })
+    }
+}
+
+pub async fn probe(mut client: Client) -> Result<Facts, HostError> {
+    let json = client.probe(Empty {}).await?.into_inner().json;
+    serde_json::from_str(&json)
+        .map_err(|error| HostError::Unusable(format!("its agent sent facts that cannot be read: {error}")))
+}
+
+impl Agent {
+    pub async fn probe(&self) -> Result<Facts, HostError> {
+        probe(self.client.clone()).await
+    }
+}

@@ -1,0 +1,231 @@
+//! A run's line to one host. It outlasts broken connections: every call may safely be made twice.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fleet_proto::facts::Facts;
+use fleet_proto::record::Kind;
+use fleet_proto::{CancelRequest, Empty, Ended, OpenRequest, PortRequest, RunId, TaskId, TaskRequest, TaskSpec};
+use tokio::sync::{Mutex, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tonic::Streaming;
+
+use super::agent::{self, Client};
+use super::{Agent, Connector, HostError, Session};
+use crate::inventory::{Host, Transport};
+
+/// How many connections in a row may break before a call gets anywhere.
+const MAX_FRUITLESS_CONNECTIONS: u32 = 5;
+/// How long past its own limits an agent may take to report a task's end.
+const REPORT_TIME: Duration = Duration::from_secs(120);
+
+/// How badly we want tasks to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    CarryOn,
+    Cancel,
+    Kill,
+}
+
+pub struct Link {
+    pub host: Arc<Host>,
+    /// Where other hosts reach this one.
+    pub peer_address: String,
+    connector: Arc<Connector>,
+    run: OpenRequest,
+    patience: Duration,
+    connection: Mutex<Result<Arc<Connection>, HostError>>,
+}
+
+struct Connection {
+    agent: Agent,
+    /// The run is open on the host while this lasts.
+    _open: std::sync::Mutex<Streaming<Empty>>,
+}
+
+async fn connect(connector: &Connector, host: &Host, run: &OpenRequest) -> Result<Arc<Connection>, HostError> {
+    let mut agent = Agent::connect(Arc::new(connector.session(host).await?), host).await?;
+    let open = agent.client.open(run.clone()).await?.into_inner();
+    Ok(Arc::new(Connection { agent, _open: open.into() }))
+}
+
+/// Tries again, ever less often, while the host is unreachable and there is time.
+async fn persist<T>(patience: Duration, attempt: impl AsyncFn() -> Result<T, HostError>) -> Result<T, HostError> {
+    let deadline = Instant::now() + patience;
+    let mut pause = Duration::from_millis(100);
+    let mut cause = "the connection broke".to_owned();
+    while let Ok(result) = timeout_at(deadline, attempt()).await {
+        match result {
+            Err(HostError::Unreachable(why)) => cause = why,
+            settled => return settled,
+        }
+        let jittered = pause.mul_f64(rand::random_range(0.5..1.0));
+        if Instant::now() + jittered >= deadline {
+            break;
+        }
+        sleep(jittered).await;
+        pause = (pause * 2).min(Duration::from_secs(3));
+    }
+    Err(HostError::Lost(format!("it did not come back within {}: {cause}", humantime::format_duration(patience))))
+}
+
+impl Link {
+    /// `patience` is how long the host may be away before it counts as lost.
+    pub async fn open(
+        connector: Arc<Connector>,
+        host: Arc<Host>,
+        run: OpenRequest,
+        patience: Duration,
+    ) -> Result<Self, HostError> {
+        let connection = connect(&connector, &host, &run).await?;
+        let peer_address = host.peer_address.clone().unwrap_or_else(|| match &*connection.agent.session {
+            Session::Ssh(session) => session.hostname.clone(),
+            Session::Local if host.address == host.name => connection.agent.description.hostname.clone(),
+            Session::Local => host.address.clone(),
+        });
+        Ok(Self { host, peer_address, connector, run, patience, connection: Mutex::new(Ok(connection)) })
+    }
+
+    pub fn task_id(&self, launch: u64, attempt: u32, role: &str) -> TaskId {
+        TaskId { run: self.run.run.clone(), launch, attempt, role: role.to_owned() }
+    }
+
+    /// A working connection. Of several callers that saw one break, only the first makes a new one.
+    async fn connection(&self, broken: Option<&Arc<Connection>>) -> Result<Arc<Connection>, HostError> {
+        let mut current = self.connection.lock().await;
+        if current.as_ref().ok().zip(broken).is_some_and(|(current, broken)| Arc::ptr_eq(current, broken)) {
+            *current = match self.host.transport {
+                Transport::Local => Err(HostError::Lost("its agent died".to_owned())),
+                Transport::Ssh => {
+                    persist(self.patience, async || connect(&self.connector, &self.host, &self.run).await).await
+                }
+            };
+        }
+        current.clone()
+    }
+
+    async fn call<T, F: Future<Output = Result<T, HostError>>>(
+        &self,
+        call: impl Fn(Client) -> F,
+    ) -> Result<(T, Arc<Connection>), HostError> {
+        let mut connection = self.connection(None).await?;
+        for _ in 0..MAX_FRUITLESS_CONNECTIONS {
+            match call(connection.agent.client.clone()).await {
+                Err(HostError::Unreachable(_)) => connection = self.connection(Some(&connection)).await?,
+                settled => return Ok((settled?, connection)),
+            }
+        }
+        Err(HostError::Lost("its connection keeps breaking".to_owned()))
+    }
+
+    pub async fn probe(&self) -> Result<Facts, HostError> {
+        Ok(self.call(agent::probe).await?.0)
+    }
+
+    pub async fn reserve_port(&self, task: &TaskId) -> Result<u32, HostError> {
+        let (first, last) = self.host.ports.unwrap_or_default();
+        let request = &PortRequest { task: Some(task.clone()), first: first.into(), last: last.into() };
+        Ok(self
+            .call(|mut client| async move { Ok(client.reserve_port(request.clone()).await?) })
+            .await?
+            .0
+            .into_inner()
+            .port)
+    }
+
+    /// Runs a task to its end, passing on each record exactly once. `urgency` can end it early.
+    pub async fn run_task(
+        &self,
+        id: &TaskId,
+        spec: &TaskSpec,
+        urgency: watch::Receiver<Urgency>,
+        on_record: impl FnMut(Kind),
+    ) -> Result<Ended, HostError> {
+        let limit = if spec.timeout_ms == 0 {
+            Duration::MAX
+        } else {
+            Duration::from_millis(spec.timeout_ms + spec.grace_ms) + REPORT_TIME + self.patience
+        };
+        tokio::select! {
+            ended = timeout(limit, self.follow(id, spec, on_record)) => ended.map_err(|_| HostError::Lost("its agent did not end a task that timed out".to_owned()))?,
+            error = self.pass_on_urgency(id, urgency) => Err(error),
+        }
+    }
+
+    async fn follow(&self, id: &TaskId, spec: &TaskSpec, mut on_record: impl FnMut(Kind)) -> Result<Ended, HostError> {
+        let (mut offset, mut fruitless) = (0, 0);
+        while fruitless < MAX_FRUITLESS_CONNECTIONS {
+            let request = &TaskRequest { id: Some(id.clone()), spec: Some(spec.clone()), offset };
+            let (response, connection) =
+                self.call(|mut client| async move { Ok(client.run_task(request.clone()).await?) }).await?;
+            let (mut journal, since) = (response.into_inner(), Instant::now());
+            loop {
+                let entry = match journal.message().await.map_err(HostError::from) {
+                    Ok(Some(entry)) => entry,
+                    Ok(None) | Err(HostError::Unreachable(_)) => break,
+                    Err(error) => return Err(error),
+                };
+                offset = entry.next_offset;
+                match entry.record.and_then(|record| record.kind) {
+                    Some(Kind::Ended(ended)) => return Ok(ended),
+                    Some(kind) => on_record(kind),
+                    None => {}
+                }
+            }
+            fruitless =
+                if offset > request.offset || since.elapsed() > Duration::from_secs(1) { 0 } else { fruitless + 1 };
+            self.connection(Some(&connection)).await?;
+        }
+        Err(HostError::Lost("its connection keeps breaking".to_owned()))
+    }
+
+    /// Returns only if the host cannot be told.
+    async fn pass_on_urgency(&self, id: &TaskId, mut urgency: watch::Receiver<Urgency>) -> HostError {
+        for level in [Urgency::Cancel, Urgency::Kill] {
+            if urgency.wait_for(|now| *now >= level).await.is_err() {
+                break;
+            }
+            let request = &CancelRequest { id: Some(id.clone()), at_once: level == Urgency::Kill };
+            if let Err(error) = self.call(|mut client| async move { Ok(client.cancel(request.clone()).await?) }).await {
+                return error;
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Frees the host. If that fails, its hold lapses by itself.
+    pub async fn close(&self) {
+        let request = &RunId { run: self.run.run.clone() };
+        let close = self.call(|mut client| async move { Ok(client.close(request.clone()).await?) });
+        let _ = timeout(Duration::from_secs(30), close).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_an_unreachable_host_is_tried_again_and_not_for_ever() {
+        let patience = Duration::from_secs(30);
+        let failing = async |error: HostError| {
+            let (attempts, started) = (Cell::new(0), Instant::now());
+            let result: Result<(), _> = persist(patience, async || {
+                attempts.set(attempts.get() + 1);
+                Err(error.clone())
+            })
+            .await;
+            (result.unwrap_err().to_string(), attempts.get(), started.elapsed())
+        };
+        assert_eq!(
+            failing(HostError::Unusable("bad key".into())).await,
+            ("cannot be used: bad key".into(), 1, Duration::ZERO)
+        );
+
+        let (message, attempts, waited) = failing(HostError::Unreachable("refused".into())).await;
+        assert_eq!(message, "was lost: it did not come back within 30s: refused");
+        assert!((10..30).contains(&attempts) && waited <= patience && waited > patience / 2);
+    }
+}

@@ -1,0 +1,185 @@
+//! A benchmark: a plan's entry laid over the definition that it uses.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+use regex::Regex;
+
+use super::file::{Ready, Vars};
+use super::metrics::{Reading, regex};
+use super::params::{Params, duration, items};
+use super::scope::check_name;
+use super::{BenchmarkKeys, Definitions, Env, Placement, Stack, needed, repeat_count};
+use crate::library::Shelf;
+use crate::template::{Scope, Template, Value};
+use crate::yaml::{Located, OneOrMany, Origin};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_EACH: usize = 10_000;
+
+pub struct Benchmark {
+    pub name: String,
+    pub placement: Placement,
+    pub repeat: u32,
+    /// Indices into the plan's stacks.
+    pub needs: Vec<usize>,
+    /// Programs that must come from a needed stack, lest every variant measure the host's own copy.
+    pub from_stack: Vec<String>,
+    pub env: Env,
+    pub server: Option<(Template, Readiness)>,
+    pub run: Template,
+    pub reading: Reading,
+    pub uses_port: bool,
+    when: Option<Template>,
+    params: Params,
+    definition_when: Option<Template>,
+    each: Vars,
+    timeout: Option<Template>,
+    idle_timeout: Option<Template>,
+}
+
+/// How to tell that a server listens.
+pub enum Readiness {
+    /// The one that it was given, unless this names another.
+    Port(Option<Template>),
+    Output(Regex),
+}
+
+/// A benchmark's parameters for one variant on one host.
+pub struct Bound {
+    pub scope: Scope,
+    pub params: BTreeMap<String, String>,
+}
+
+impl Benchmark {
+    pub(super) fn new(
+        Located { origin, value: entry }: Located<BenchmarkKeys>,
+        definitions: &mut Definitions,
+        stacks: &[Stack],
+        repeat: u32,
+    ) -> Result<Self> {
+        let base: BenchmarkKeys =
+            entry.uses.as_ref().map(|uses| definitions.read(Shelf::Benchmarks, uses)).transpose()?.unwrap_or_default();
+        if let Some(uses) = &base.uses {
+            return Err(uses.origin.error("a definition cannot use another"));
+        }
+        let name = entry.name.or(entry.uses.map(|uses| uses.value)).filter(|name| !name.is_empty());
+        let name = name.ok_or_else(|| origin.error("a benchmark needs `name` or `uses`"))?;
+        let run = entry.run.or(base.run).ok_or_else(|| origin.error(format!("{name} needs `run` or `uses`")))?;
+        let env: Env = base.env.into_iter().chain(entry.env).collect();
+        let server = entry.server.or(base.server);
+
+        let mentions_port = |text: &str| {
+            text.contains("{{")
+                && text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == "port")
+        };
+        let in_env = env.values().any(|data| mentions_port(&data.to_string()));
+        let server_has_port = in_env || server.as_ref().is_some_and(|server| mentions_port(server));
+        let uses_port = server_has_port || mentions_port(&run);
+        let server = with_readiness(server, entry.ready.or(base.ready), server_has_port)?;
+
+        let placement = entry.placement.or(base.placement).unwrap_or(if server.is_some() {
+            Placement::Pairs
+        } else {
+            Placement::Host
+        });
+        let each = entry.each.or(base.each).unwrap_or_default();
+        each.iter().try_for_each(|(name, data)| check_name(name, &data.origin))?;
+        Ok(Self {
+            reading: Reading::new(
+                entry.parser.or(base.parser),
+                entry.metrics.or(base.metrics).unwrap_or_default(),
+                entry.expect_sizes.or(base.expect_sizes),
+                &both(&base.must_match, &entry.must_match),
+                &both(&base.fail_on, &entry.fail_on),
+            )?,
+            params: Params::new(base.params.into_iter().chain(entry.params).collect(), entry.with, &origin)?,
+            repeat: repeat_count(entry.repeat.or(base.repeat).as_ref())?.unwrap_or(repeat),
+            needs: needed(entry.needs.or(base.needs).as_deref(), stacks)?,
+            from_stack: entry.from_stack.or(base.from_stack).map(|programs| programs.to_vec()).unwrap_or_default(),
+            when: entry.when,
+            definition_when: base.when,
+            timeout: entry.timeout.or(base.timeout),
+            idle_timeout: entry.idle_timeout.or(base.idle_timeout),
+            name,
+            placement,
+            env,
+            server,
+            run,
+            uses_port,
+            each,
+        })
+    }
+
+    /// `None` where the benchmark does not apply. The entry's `when` comes first, since it may guard `with`.
+    pub fn bind(&self, scope: &Scope) -> Result<Option<Bound>> {
+        if !scope.holds(self.when.as_ref())? {
+            return Ok(None);
+        }
+        let (scope, params) = self.params.bind(scope)?;
+        Ok(scope.holds(self.definition_when.as_ref())?.then_some(Bound { scope, params }))
+    }
+
+    /// The values for each launch of one repeat.
+    pub fn each(&self, scope: &Scope) -> Result<Vec<Vec<(String, Value)>>> {
+        let mut count: usize = 1;
+        let mut lists = Vec::new();
+        for (name, data) in &self.each {
+            let values = items(scope.value(data)?)
+                .into_iter()
+                .unique_by(Value::to_string)
+                .map(|value| (name.clone(), value))
+                .collect_vec();
+            count = count.saturating_mul(values.len());
+            if !(1..=MAX_EACH).contains(&count) {
+                return Err(data.origin.error(format!("`each` must give from 1 to {MAX_EACH} launches")));
+            }
+            lists.push(values);
+        }
+        Ok(lists.into_iter().multi_cartesian_product().collect())
+    }
+
+    /// The time-out, and how long the benchmark may stay silent.
+    pub fn limits(&self, scope: &Scope) -> Result<(Duration, Option<Duration>)> {
+        let limit = |template: &Option<Template>| {
+            let Some(template) = template else { return Ok(None) };
+            let text = scope.text(template)?;
+            // That depends on a fact, and only a rehearsal does not know it.
+            if text.contains(['<', '{']) && scope.is_rehearsal() {
+                return Ok(None);
+            }
+            duration(&text).map(Some).map_err(|error| template.origin.error(error))
+        };
+        Ok((limit(&self.timeout)?.unwrap_or(DEFAULT_TIMEOUT), limit(&self.idle_timeout)?))
+    }
+}
+
+fn both<'a>(base: &'a Option<OneOrMany<Template>>, entry: &'a Option<OneOrMany<Template>>) -> Vec<&'a Template> {
+    base.iter().chain(entry).flat_map(|patterns| patterns.iter()).collect()
+}
+
+fn with_readiness(
+    server: Option<Template>,
+    ready: Option<Located<Ready>>,
+    has_port: bool,
+) -> Result<Option<(Template, Readiness)>> {
+    let refuse = |origin: &Origin, problem: &str| Err(origin.error(problem));
+    let (server, readiness) = match (server, ready) {
+        (None, None) => return Ok(None),
+        (None, Some(ready)) => return refuse(&ready.origin, "`ready` needs a `server`"),
+        (Some(server), None) if !has_port => {
+            return refuse(
+                &server.origin,
+                "the server must listen on {{ port }}, or `ready` must say how to tell that it listens",
+            );
+        }
+        (Some(server), None) => (server, Readiness::Port(None)),
+        (Some(server), Some(Located { value: Ready::Map(ready), .. })) => (server, Readiness::Port(Some(ready.port))),
+        (Some(server), Some(Located { value: Ready::Text(pattern), origin })) => {
+            (server, Readiness::Output(regex(&pattern, &origin)?))
+        }
+    };
+    Ok(Some((server, readiness)))
+}

@@ -1,0 +1,114 @@
+//! The keys of a plan, as written. A definition in configs/ has the same form as an entry in a plan.
+
+use fleet_reports::event::Better;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::Param;
+use crate::template::{Data, Template};
+use crate::yaml::{Located, OneOrMany};
+
+/// A null value unsets the variable.
+pub type Env = IndexMap<String, Data>;
+pub type Vars = IndexMap<String, Data>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PlanFile {
+    pub name: Option<String>,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    pub matrix: IndexMap<String, Located<Axis>>,
+    pub vars: Vars,
+    pub repeat: Option<Located<u32>>,
+    pub env: Env,
+    pub stacks: Vec<Located<StackKeys>>,
+    pub benchmarks: Vec<Located<BenchmarkKeys>>,
+}
+
+#[derive(Deserialize)]
+pub enum Axis {
+    Text(String),
+    List(Vec<String>),
+    /// Named values that carry vars.
+    Map(IndexMap<String, Vars>),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StackKeys {
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub uses: Option<Template>,
+    pub params: IndexMap<String, Located<Param>>,
+    pub with: Vars,
+    pub when: Option<Template>,
+    pub needs: Option<OneOrMany<Template>>,
+    pub prefix: Option<Template>,
+    pub env: Env,
+    pub check: Option<Template>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BenchmarkKeys {
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub uses: Option<Template>,
+    pub params: IndexMap<String, Located<Param>>,
+    pub with: Vars,
+    pub when: Option<Template>,
+    pub needs: Option<OneOrMany<Template>>,
+    pub from_stack: Option<OneOrMany<String>>,
+    pub placement: Option<Placement>,
+    pub repeat: Option<Located<u32>>,
+    pub each: Option<Vars>,
+    pub env: Env,
+    pub server: Option<Template>,
+    pub ready: Option<Located<Ready>>,
+    pub run: Option<Template>,
+    pub timeout: Option<Template>,
+    pub idle_timeout: Option<Template>,
+    pub parser: Option<Template>,
+    pub metrics: Option<Vec<Located<MetricKeys>>>,
+    pub expect_sizes: Option<Data>,
+    pub must_match: Option<OneOrMany<Template>>,
+    pub fail_on: Option<OneOrMany<Template>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Placement {
+    #[default]
+    Host,
+    Pairs,
+}
+
+#[derive(Deserialize)]
+pub enum Ready {
+    /// A regex for the server's output.
+    Text(String),
+    Map(ReadyPort),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReadyPort {
+    pub port: Template,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MetricKeys {
+    pub name: String,
+    #[serde(default)]
+    pub unit: String,
+    pub better: Better,
+    pub regex: Option<Template>,
+    pub json: Option<Template>,
+    pub when: Option<Template>,
+    pub size_bytes: Option<Data>,
+    pub case: Option<Template>,
+    #[serde(default)]
+    pub optional: bool,
+}

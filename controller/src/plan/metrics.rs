@@ -1,0 +1,122 @@
+//! How a benchmark's output is to be read, as the plan says it.
+
+use anyhow::Result;
+use fleet_reports::parse::{self, Metric, PARSERS, Parser, Rules, Source};
+use fleet_reports::text::suggestion;
+use itertools::Itertools;
+use regex::{Regex, RegexBuilder};
+
+use super::file::MetricKeys;
+use super::params::{items, size};
+use crate::template::{Data, Scope, Template, is_unknown};
+use crate::yaml::{Located, Origin};
+
+pub struct Reading {
+    parser: Option<Parser>,
+    metrics: Vec<(MetricKeys, Source)>,
+    expect_sizes: Option<Data>,
+    must_match: Vec<Regex>,
+    fail_on: Vec<Regex>,
+}
+
+/// `^` and `$` match at each line.
+pub fn regex(text: &str, origin: &Origin) -> Result<Regex> {
+    if text.contains("{{") {
+        return Err(origin.error("a regex is not a template; match the value with a group instead"));
+    }
+    let built = RegexBuilder::new(text).multi_line(true).build();
+    built.map_err(|error| {
+        origin.error(format!(
+            "the regex `{text}` is not valid: {}",
+            error.to_string().rsplit("error: ").next().unwrap_or_default()
+        ))
+    })
+}
+
+impl Reading {
+    pub fn new(
+        parser: Option<Template>,
+        metrics: Vec<Located<MetricKeys>>,
+        expect_sizes: Option<Data>,
+        must_match: &[&Template],
+        fail_on: &[&Template],
+    ) -> Result<Self> {
+        let find = |name: &Template| {
+            let unknown = || {
+                name.origin.error(format!(
+                    "unknown parser `{}`{}",
+                    name.value,
+                    suggestion(name, &PARSERS.map(|parser| parser.name))
+                ))
+            };
+            PARSERS.into_iter().find(|parser| parser.name == name.value).ok_or_else(unknown)
+        };
+        if let Some(parser) = parser.as_ref().filter(|_| metrics.is_empty()) {
+            return Err(parser.origin.error("list under `metrics` what the parser must find"));
+        }
+        let regexes = |patterns: &[&Template]| {
+            patterns.iter().map(|pattern| regex(pattern, &pattern.origin)).collect::<Result<Vec<_>>>()
+        };
+        Ok(Self {
+            metrics: metrics
+                .into_iter()
+                .map(|metric| source(&metric, parser.is_some()).map(|source| (metric.value, source)))
+                .try_collect()?,
+            parser: parser.as_ref().map(find).transpose()?,
+            expect_sizes,
+            must_match: regexes(must_match)?,
+            fail_on: regexes(fail_on)?,
+        })
+    }
+
+    pub fn rules(&self, scope: &Scope, each: &str) -> Result<Rules> {
+        let mut metrics = Vec::new();
+        for (keys, source) in &self.metrics {
+            if scope.holds(keys.when.as_ref())? {
+                let size_bytes = sizes(keys.size_bytes.as_ref(), scope)?.pop();
+                // Unless the metric says where an `each` value goes, that is its case.
+                let default_case = if keys.size_bytes.is_some() && !each.contains(',') { "" } else { each };
+                let case = keys.case.as_ref().map_or_else(|| Ok(default_case.to_owned()), |case| scope.text(case))?;
+                let MetricKeys { name, unit, better, optional, .. } = keys;
+                metrics.push(Metric {
+                    name: name.clone(),
+                    unit: unit.clone(),
+                    better: *better,
+                    source: source.clone(),
+                    size_bytes,
+                    case,
+                    optional: *optional,
+                });
+            }
+        }
+        let sizes = sizes(self.expect_sizes.as_ref(), scope)?;
+        Ok(Rules {
+            parser: self.parser,
+            metrics,
+            must_match: self.must_match.clone(),
+            fail_on: self.fail_on.clone(),
+            sizes,
+        })
+    }
+}
+
+fn source(metric: &Located<MetricKeys>, has_parser: bool) -> Result<Source> {
+    match (&metric.regex, &metric.json) {
+        (Some(pattern), None) => {
+            let compiled = regex(pattern, &pattern.origin)?;
+            parse::value_group(&compiled)
+                .ok_or_else(|| pattern.origin.error("the regex needs a group in ( ) around the value"))?;
+            Ok(Source::Regex(compiled))
+        }
+        (None, Some(pointer)) if pointer.starts_with('/') => Ok(Source::JsonPointer(pointer.value.clone())),
+        (None, Some(pointer)) => Err(pointer.origin.error("`json` must be a pointer such as /end/bits_per_second")),
+        (None, None) if has_parser => Ok(Source::Parser),
+        _ => Err(metric.origin.error(format!("the metric {} needs one of `regex` and `json`", metric.name))),
+    }
+}
+
+fn sizes(data: Option<&Data>, scope: &Scope) -> Result<Vec<u64>> {
+    let Some(data) = data else { return Ok(Vec::new()) };
+    let known = items(scope.value(data)?).into_iter().filter(|item| !item.is_none() && !is_unknown(item));
+    known.map(|item| size(&item.to_string()).map_err(|error| data.origin.error(error))).collect()
+}

@@ -1,0 +1,182 @@
+//! A plan, read and checked. Nothing here touches a host.
+
+mod benchmark;
+mod file;
+mod matrix;
+mod metrics;
+mod params;
+mod scope;
+mod stack;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use fleet_reports::event::Variant;
+use fleet_reports::text::suggestion;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::library::{Library, Shelf};
+use crate::template::{Data, Template};
+use crate::yaml::{Located, Source};
+pub use benchmark::{Benchmark, Readiness};
+pub use file::{BenchmarkKeys, Env, Placement, StackKeys};
+pub use params::{Param, duration};
+pub use scope::{evaluate_env, host_scope};
+pub use stack::{Install, Stack};
+
+const MAX_REPEAT: u32 = 100_000;
+
+/// What the command line changes in a plan.
+#[derive(Clone, Default, Serialize, clap::Args)]
+pub struct Overrides {
+    /// Give a var a value, or a matrix axis its values as V,V
+    #[arg(long, value_name = "KEY=V")]
+    pub set: Vec<String>,
+    /// Launch each variant this many times
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MAX_REPEAT.into()))]
+    pub repeat: Option<u32>,
+    /// Run only these benchmarks
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Leave out these benchmarks
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub skip: Vec<String>,
+}
+
+pub struct Plan {
+    pub name: String,
+    pub variants: Vec<PlanVariant>,
+    pub env: Env,
+    pub stacks: Vec<Stack>,
+    pub benchmarks: Vec<Benchmark>,
+    pub recipe: Recipe,
+}
+
+pub struct PlanVariant {
+    pub name: String,
+    pub axes: Variant,
+    vars: IndexMap<String, Data>,
+}
+
+/// All that the plan was made from. It is stored with a run.
+#[derive(Serialize)]
+pub struct Recipe {
+    pub folder: PathBuf,
+    /// The plan itself, then the definitions that it uses.
+    sources: Vec<Source>,
+    overrides: Overrides,
+}
+
+/// Reads definitions for `uses`, and remembers them.
+struct Definitions<'a> {
+    library: &'a Library,
+    sources: Vec<Source>,
+}
+
+impl Definitions<'_> {
+    fn read<T: DeserializeOwned>(&mut self, shelf: Shelf, uses: &Template) -> Result<T> {
+        let source = self.library.find(shelf, uses).map_err(|error| uses.origin.error(error))?;
+        let definition = source.parse()?;
+        if self.sources.iter().all(|known| known.name != source.name) {
+            self.sources.push(source);
+        }
+        Ok(definition)
+    }
+}
+
+impl Plan {
+    pub fn load(path: &Path, library: &Library, overrides: &Overrides) -> Result<Self> {
+        let source = Source::read(path)?;
+        let file: file::PlanFile = source.parse()?;
+        let mut definitions = Definitions { library, sources: vec![source] };
+
+        let mut stacks: Vec<Stack> = Vec::new();
+        for entry in file.stacks {
+            let stack = Stack::new(entry, &mut definitions, &stacks)?;
+            stacks.push(stack);
+        }
+        let repeat = repeat_count(file.repeat.as_ref())?.unwrap_or(1);
+        let mut benchmarks: Vec<Benchmark> = Vec::new();
+        for entry in file.benchmarks {
+            let origin = entry.origin.clone();
+            let mut benchmark = Benchmark::new(entry, &mut definitions, &stacks, repeat)?;
+            if benchmarks.iter().any(|earlier| earlier.name == benchmark.name) {
+                return Err(origin
+                    .error(format!("there are two benchmarks called `{}`; give each its own `name`", benchmark.name)));
+            }
+            benchmark.repeat = overrides.repeat.unwrap_or(benchmark.repeat);
+            benchmarks.push(benchmark);
+        }
+        ensure!(!benchmarks.is_empty(), "{} has no benchmarks", path.display());
+
+        Ok(Self {
+            name: file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
+            variants: matrix::variants(file.matrix, file.vars, &overrides.set)?,
+            env: file.env,
+            stacks,
+            benchmarks: chosen(benchmarks, overrides)?,
+            recipe: Recipe {
+                folder: std::path::absolute(path)?.parent().unwrap_or(path).to_owned(),
+                sources: definitions.sources,
+                overrides: overrides.clone(),
+            },
+        })
+    }
+
+    pub fn stored_variants(&self) -> Vec<Variant> {
+        self.variants.iter().map(|variant| variant.axes.clone()).collect()
+    }
+
+    /// The values of the first axis that has several: what a reader of this run will want compared.
+    pub fn natural_sides(&self) -> Option<Vec<String>> {
+        self.variants[0].axes.0.keys().find_map(|axis| {
+            let values = self.variants.iter().map(|variant| &variant.axes.0[axis]).unique().collect_vec();
+            let on_other_axis = |value: &&String| {
+                self.variants
+                    .iter()
+                    .flat_map(|variant| &variant.axes.0)
+                    .any(|(other, same)| other != axis && same == *value)
+            };
+            let prefix = if values.iter().any(on_other_axis) { format!("{axis}=") } else { String::new() };
+            (values.len() > 1).then(|| values.iter().map(|value| format!("{prefix}{value}")).collect())
+        })
+    }
+}
+
+fn repeat_count(repeat: Option<&Located<u32>>) -> Result<Option<u32>> {
+    match repeat {
+        Some(repeat) if !(1..=MAX_REPEAT).contains(&repeat.value) => {
+            Err(repeat.origin.error(format!("`repeat` must be from 1 to {MAX_REPEAT}")))
+        }
+        _ => Ok(repeat.map(|repeat| repeat.value)),
+    }
+}
+
+fn chosen(mut benchmarks: Vec<Benchmark>, Overrides { only, skip, .. }: &Overrides) -> Result<Vec<Benchmark>> {
+    let names = benchmarks.iter().map(|benchmark| benchmark.name.clone()).collect_vec();
+    if let Some(stranger) = only.iter().chain(skip).find(|name| !names.contains(name)) {
+        bail!("the plan has no benchmark `{stranger}`{}", suggestion(stranger, &names));
+    }
+    benchmarks
+        .retain(|benchmark| (only.is_empty() || only.contains(&benchmark.name)) && !skip.contains(&benchmark.name));
+    ensure!(!benchmarks.is_empty(), "--only and --skip leave no benchmark");
+    Ok(benchmarks)
+}
+
+/// Which of the stacks above an entry it needs: all of them, unless it names some.
+fn needed(needs: Option<&[Template]>, above: &[Stack]) -> Result<Vec<usize>> {
+    let Some(needs) = needs else { return Ok((0..above.len()).collect()) };
+    let names = above.iter().map(|stack| &stack.name).collect_vec();
+    let mut indices = Vec::new();
+    for need in needs {
+        let index = names.iter().position(|name| **name == need.value);
+        let index = index.ok_or_else(|| {
+            need.origin.error(format!("no stack above is called `{}`{}", need.value, suggestion(need, &names)))
+        })?;
+        indices.extend(above[index].needs.iter().copied().chain([index]));
+    }
+    Ok(indices.into_iter().sorted().dedup().collect())
+}

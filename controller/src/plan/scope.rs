@@ -1,0 +1,87 @@
+//! What a template sees. Later names hide earlier ones: labels, facts, axes, vars, parameters.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use fleet_proto::facts::Facts;
+
+use super::{Env, Plan, PlanVariant};
+use crate::inventory::{Host, is_variable_name};
+use crate::template::{Data, Scope, Value, unknown, word};
+use crate::yaml::Origin;
+
+const RESERVED: [&str; 6] = ["host", "peer", "port", "labels", "stacks", "plan_dir"];
+
+pub fn check_name(name: &str, origin: &Origin) -> Result<()> {
+    if RESERVED.contains(&name) {
+        return Err(origin.error(format!("`{name}` has a meaning in templates already; choose another name")));
+    }
+    if !is_variable_name(name) {
+        return Err(origin.error(format!("`{name}` cannot be used in a template; use letters, digits and _")));
+    }
+    Ok(())
+}
+
+/// Without `facts`, each fact is a placeholder.
+pub fn host_scope(host: &Host, facts: Option<&Facts>, label_names: &BTreeSet<String>, rehearsal: bool) -> Scope {
+    let mut scope = Scope::new(rehearsal);
+    for name in label_names {
+        scope.set(name, host.labels.get(name).map_or(Value::UNDEFINED, Value::from));
+    }
+    let values = serde_json::to_value(facts.unwrap_or(&Facts::default())).expect("facts are plain data");
+    for (name, value) in values.as_object().into_iter().flatten() {
+        scope.set(name, if facts.is_some() { Value::from_serialize(value) } else { placeholders(name, value) });
+    }
+    scope.set("labels", Value::from_serialize(&host.labels));
+    scope.set("host", host.name.as_str());
+    scope
+}
+
+fn placeholders(path: &str, shape: &serde_json::Value) -> Value {
+    match shape.as_object().filter(|fields| !fields.is_empty()) {
+        Some(fields) => {
+            fields.iter().map(|(name, field)| (name.as_str(), placeholders(&format!("{path}.{name}"), field))).collect()
+        }
+        None => unknown(path),
+    }
+}
+
+impl Plan {
+    pub fn variant_scope(&self, variant: &PlanVariant, mut scope: Scope) -> Result<Scope> {
+        scope.set("plan_dir", self.recipe.folder.display().to_string());
+        for (axis, value) in &variant.axes.0 {
+            scope.set(axis, value.as_str());
+        }
+        // A var may use others wherever they stand, so each waits for those that it mentions.
+        let mut waiting: Vec<(&String, &Data)> = variant.vars.iter().collect();
+        while !waiting.is_empty() {
+            let is_ready = |(own, data): &(&String, &Data)| {
+                waiting.iter().all(|(other, _)| other == own || !mentions(data, other))
+            };
+            let (name, data) = waiting.remove(waiting.iter().position(is_ready).unwrap_or(0));
+            scope.set(name, scope.value(data)?);
+        }
+        Ok(scope)
+    }
+}
+
+fn mentions(data: &Data, name: &str) -> bool {
+    let text = data.to_string();
+    text.contains('{') && text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name)
+}
+
+/// `None` unsets a variable.
+pub fn evaluate_env(env: &Env, scope: &Scope) -> Result<BTreeMap<String, Option<String>>> {
+    let variable = |(name, data): (&String, &Data)| {
+        if !is_variable_name(name) {
+            return Err(data.origin.error(format!("{name:?} cannot be the name of an environment variable")));
+        }
+        let value = scope.value(data)?;
+        let text = (!value.is_none()).then(|| word(&value)).transpose();
+        Ok((
+            name.clone(),
+            text.map_err(|error| data.origin.error(format!("{name}: {}", error.detail().unwrap_or_default())))?,
+        ))
+    };
+    env.iter().map(variable).collect()
+}

@@ -1,0 +1,156 @@
+//! Runs a plan. One loop owns the run: tasks send it events, and it alone writes the store and the terminal.
+
+mod cells;
+mod command;
+mod dispatch;
+pub mod dry_run;
+mod interrupt;
+mod launch;
+mod progress;
+mod schedule;
+mod site;
+mod stacks;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use fleet_proto::OpenRequest;
+use fleet_proto::facts::Facts;
+use fleet_reports::event::{Event, LostHost, Manifest};
+use fleet_reports::run::Run;
+use fleet_reports::store::{RunWriter, Store};
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::FuturesUnordered;
+use tokio::sync::watch;
+
+use crate::exit::Aborted;
+use crate::inventory::{Fleet, Host, RememberedFacts};
+use crate::link::{Connector, HostError, Link, Urgency};
+use crate::plan::Plan;
+pub use command::{GRACE, describe_ending, environment};
+pub use interrupt::{unless_killed, watch_signals};
+use progress::Progress;
+use site::Site;
+
+pub struct Options {
+    pub label: Option<String>,
+    /// How long a host may be away before it counts as lost.
+    pub reconnect: Duration,
+    /// How long to wait for a busy host.
+    pub wait: Duration,
+}
+
+/// The one stream of events, and its readers.
+struct Recorder {
+    store: RunWriter,
+    progress: Progress,
+}
+
+impl Recorder {
+    fn record(&mut self, event: Event) -> Result<()> {
+        self.progress.observe(&event, self.store.run());
+        self.store.append(event)
+    }
+
+    fn lose(&mut self, host: &str, reason: impl ToString) -> Result<()> {
+        self.record(Event::HostLost(LostHost { host: host.to_owned(), reason: reason.to_string() }))
+    }
+}
+
+/// Who asks, in words for whoever finds a host busy.
+pub fn open_request(run: &str, exclusive: bool) -> OpenRequest {
+    let user = std::env::var("USER").unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
+    let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    OpenRequest { run: run.to_owned(), owner: format!("run {run} of {user} on {machine}"), exclusive }
+}
+
+pub async fn run(
+    plan: &Plan,
+    fleet: &Fleet,
+    store: &Store,
+    connector: Arc<Connector>,
+    options: Options,
+) -> Result<Run> {
+    let manifest = Manifest {
+        hosts: fleet.names(),
+        benchmarks: plan.benchmarks.iter().map(|benchmark| benchmark.name.clone()).collect(),
+        variants: plan.stored_variants(),
+        source: serde_json::to_value(&plan.recipe)?,
+        ..Manifest::starting(&plan.name, options.label.clone())
+    };
+    let urgency = watch_signals()?;
+    let writer = store.create(manifest)?;
+    let mut recorder = Recorder { progress: Progress::new(writer.run()), store: writer };
+
+    let mut links = Vec::new();
+    let measure = async {
+        let facts = connect(fleet, connector, &options, &urgency, &mut recorder, &mut links).await?;
+        RememberedFacts::update(store, links.iter().map(|link| link.host.name.as_str()).zip(&facts))?;
+        let site = |(link, facts): (&Link, &Facts)| {
+            Site::new(plan, fleet, link.host.clone(), Some(facts), link.peer_address.clone(), false)
+        };
+        let mut sites: Vec<Site> = links.iter().zip(&facts).map(site).collect();
+        let live = stacks::verify(plan, &mut sites, &links, &urgency, &mut recorder).await?;
+        dispatch::run(plan, &sites, &links, live, &urgency, &mut recorder).await
+    };
+    let measured = unless_killed(&urgency, measure).await.unwrap_or(Ok(()));
+
+    // Also after an error of our own: no task is left running, and no host is left held.
+    unless_killed(&urgency, join_all(links.iter().map(Link::close))).await;
+    recorder.progress.finish();
+    let interrupted = *urgency.borrow() > Urgency::CarryOn;
+    measured.and_then(|()| recorder.store.close(interrupted)).context(Aborted)
+}
+
+/// Fills `links` with the hosts that answer, in the fleet's order, and gives their facts.
+async fn connect(
+    fleet: &Fleet,
+    connector: Arc<Connector>,
+    options: &Options,
+    urgency: &watch::Receiver<Urgency>,
+    recorder: &mut Recorder,
+    links: &mut Vec<Link>,
+) -> Result<Vec<Facts>> {
+    let request = open_request(&recorder.store.run().manifest.id, true);
+    let give_up = tokio::time::Instant::now() + options.wait;
+    let reach = async |host: &Arc<Host>| loop {
+        match Link::open(connector.clone(), host.clone(), request.clone(), options.reconnect).await {
+            Err(HostError::Busy(_)) if tokio::time::Instant::now() < give_up => {
+                tokio::time::sleep(Duration::from_secs(1)).await
+            }
+            opened => return opened,
+        }
+    };
+    let attempt = async |(index, host): (usize, &Arc<Host>)| {
+        let link = match reach(host).await {
+            Ok(link) => link,
+            Err(error) => return (index, Err(error)),
+        };
+        let facts = link.probe().await;
+        if facts.is_err() {
+            link.close().await;
+        }
+        (index, facts.map(|facts| (link, facts)))
+    };
+    let mut pending: FuturesUnordered<_> = fleet.hosts.iter().enumerate().map(attempt).collect();
+    let mut reached = std::collections::BTreeMap::new();
+    let mut urgency = urgency.clone();
+    loop {
+        let (index, result) = tokio::select! {
+            next = pending.next() => match next { Some(next) => next, None => break },
+            _ = urgency.wait_for(|now| *now > Urgency::CarryOn) => break,
+        };
+        match result {
+            Ok(host) => drop(reached.insert(index, host)),
+            Err(error) => recorder.lose(&fleet.hosts[index].name, error)?,
+        }
+    }
+    let facts: Vec<Facts>;
+    (*links, facts) = reached.into_values().unzip();
+    for (link, facts) in links.iter().zip(&facts) {
+        recorder.record(Event::Host(site::record(&link.host, facts)))?;
+    }
+    Ok(facts)
+}

@@ -1,0 +1,171 @@
+//! A host's SSH settings, as `ssh -G` resolves them. No library reads `Match` and `Include` as it does.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use fleet_reports::text::last_line;
+use itertools::Itertools;
+use tokio::process::Command;
+use tokio::sync::Semaphore;
+
+use crate::inventory::SshOptions;
+
+const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Settings {
+    pub hostname: String,
+    pub port: u16,
+    pub user: String,
+    pub identity_files: Vec<PathBuf>,
+    pub certificate_files: Vec<PathBuf>,
+    pub identities_only: bool,
+    pub agent_socket: Option<PathBuf>,
+    pub batch_mode: bool,
+    /// New keys go into the first.
+    pub user_known_hosts: Vec<PathBuf>,
+    pub global_known_hosts: Vec<PathBuf>,
+    pub revoked_keys: Option<PathBuf>,
+    pub host_key_alias: Option<String>,
+    pub accept_new_keys: bool,
+    pub hash_known_hosts: bool,
+    pub proxy_jump: Option<String>,
+    pub proxy_command: Option<String>,
+    pub connect_timeout: Duration,
+}
+
+impl Settings {
+    pub async fn resolve(destination: &str, options: &SshOptions, is_jump_host: bool) -> Result<Self> {
+        static PROCESSES: Semaphore = Semaphore::const_new(16);
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-G", "-T"]).stdin(Stdio::null());
+        let given = [
+            ("-F", options.ssh_config.as_ref().map(|path| expand_home(&path.to_string_lossy()).display().to_string())),
+            ("-l", options.user.clone()),
+            ("-p", options.port.map(|port| port.to_string())),
+            ("-o", options.proxy_jump.as_ref().map(|hops| format!("ProxyJump={hops}"))),
+        ];
+        for (flag, value) in given {
+            ssh.args(value.iter().flat_map(|value| [flag, value]));
+        }
+        let turn = PROCESSES.acquire().await?;
+        let output = ssh
+            .arg("--")
+            .arg(destination)
+            .output()
+            .await
+            .context("cannot run `ssh -G`, which reads ssh_config for us; install the OpenSSH client")?;
+        drop(turn);
+        ensure!(
+            output.status.success(),
+            "ssh: {}",
+            String::from_utf8_lossy(&output.stderr).lines().find_map(last_line).unwrap_or_default()
+        );
+
+        let mut settings = Self::parse(&String::from_utf8_lossy(&output.stdout), destination)?;
+        if let Some(file) = &options.identity_file {
+            let file = expand_home(&file.to_string_lossy());
+            ensure!(file.exists(), "the identity_file {} does not exist", file.display());
+            settings.identity_files.insert(0, file);
+        }
+        if let Some(file) = &options.known_hosts_file {
+            // The hosts file names where its hosts' keys are. A jump host may be known in the usual place.
+            settings.user_known_hosts.retain(|_| is_jump_host);
+            settings.user_known_hosts.insert(0, expand_home(&file.to_string_lossy()));
+        }
+        Ok(settings)
+    }
+
+    fn parse(dump: &str, destination: &str) -> Result<Self> {
+        let values: HashMap<&str, Vec<&str>> = dump.lines().filter_map(|line| line.split_once(' ')).into_group_map();
+        let all = |key: &str| values.get(key).into_iter().flatten().copied().filter(|value| *value != "none");
+        let one = |key: &str| all(key).next();
+        let required = |key: &str| one(key).with_context(|| format!("`ssh -G` gave no {key}"));
+        let enabled = |key: &str| matches!(one(key), Some("yes" | "true"));
+
+        let (hostname, port, user) = (required("hostname")?, required("port")?, required("user")?);
+        let home = std::env::home_dir().unwrap_or_default().display().to_string();
+        let tokens = [
+            ('h', hostname.to_owned()),
+            ('p', port.to_owned()),
+            ('r', user.to_owned()),
+            ('n', one("host").unwrap_or(destination).to_owned()),
+            ('k', one("hostkeyalias").or(one("host")).unwrap_or(destination).to_owned()),
+            ('d', home),
+            ('u', std::env::var("USER").unwrap_or_default()),
+            ('i', rustix::process::getuid().as_raw().to_string()),
+            ('l', rustix::system::uname().nodename().to_string_lossy().into_owned()),
+            ('%', "%".to_owned()),
+        ];
+        let path = |text: &str| expand_home(&expand_tokens(&expand_variables(text), &tokens));
+        let agent_socket = match values.get("identityagent").map(|socket| socket[0]) {
+            None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
+            Some("none") => None,
+            Some(socket) => socket
+                .strip_prefix('$')
+                .map_or_else(|| Some(socket.into()), |name| std::env::var_os(name).map(PathBuf::from)),
+        };
+        Ok(Self {
+            hostname: hostname.to_owned(),
+            port: port.parse()?,
+            user: user.to_owned(),
+            identity_files: all("identityfile").map(path).collect(),
+            certificate_files: all("certificatefile").map(path).collect(),
+            identities_only: enabled("identitiesonly"),
+            agent_socket,
+            batch_mode: enabled("batchmode"),
+            user_known_hosts: one("userknownhostsfile").map(split_paths).unwrap_or_default(),
+            global_known_hosts: one("globalknownhostsfile").map(split_paths).unwrap_or_default(),
+            revoked_keys: one("revokedhostkeys").map(path),
+            host_key_alias: one("hostkeyalias").map(str::to_owned),
+            accept_new_keys: matches!(one("stricthostkeychecking"), Some("accept-new" | "false" | "no" | "off")),
+            hash_known_hosts: enabled("hashknownhosts"),
+            proxy_jump: one("proxyjump").map(|hops| expand_tokens(hops, &tokens)),
+            proxy_command: one("proxycommand").map(|command| expand_tokens(command, &tokens)),
+            connect_timeout: one("connecttimeout")
+                .and_then(|seconds| seconds.parse().ok())
+                .filter(|&seconds| seconds > 0)
+                .map_or(DEFAULT_CONNECT_TIMEOUT, Duration::from_secs),
+        })
+    }
+}
+
+/// `ssh -G` joins paths with spaces and does not quote them, so a word that starts no path continues one.
+fn split_paths(text: &str) -> Vec<PathBuf> {
+    let words = text.split(' ').map(str::to_owned);
+    words
+        .coalesce(
+            |path, next| if next.starts_with(['/', '~']) { Err((path, next)) } else { Ok(format!("{path} {next}")) },
+        )
+        .map(|path| expand_home(&path))
+        .collect()
+}
+
+fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+fn expand_variables(text: &str) -> String {
+    let mut parts = text.split("${");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |done, part| {
+        let (name, rest) = part.split_once('}').unwrap_or((part, ""));
+        done + &std::env::var(name).unwrap_or_default() + rest
+    })
+}
+
+fn expand_tokens(text: &str, tokens: &[(char, String)]) -> String {
+    let (mut expanded, mut letters) = (String::new(), text.chars().peekable());
+    while let Some(letter) = letters.next() {
+        match tokens.iter().find(|(token, _)| letter == '%' && letters.peek() == Some(token)) {
+            Some((_, value)) => {
+                expanded += value;
+                letters.next();
+            }
+            None => expanded.push(letter),
+        }
+    }
+    expanded
+}

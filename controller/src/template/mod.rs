@@ -1,0 +1,214 @@
+//! Templates and conditions, in minijinja.
+
+mod shell;
+#[cfg(test)]
+mod tests;
+mod unknown;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Result, anyhow, bail};
+use fleet_reports::text::suggestion;
+use itertools::Itertools;
+pub use minijinja::Value;
+use minijinja::value::ValueKind;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use regex::Regex;
+
+use crate::yaml::{Located, Origin};
+pub use shell::quote;
+pub use unknown::{is_unknown, unknown};
+
+pub type Template = Located<String>;
+/// Any YAML value, with templates in its text.
+pub type Data = Located<serde_json::Value>;
+
+fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(undefined);
+    environment.set_keep_trailing_newline(true);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    // A template's name is its text, so each is compiled once. `${#x}` is shell, not a comment.
+    environment.set_loader(|text| Ok(Some(text.replace("${#", "{% raw %}${#{% endraw %}"))));
+    environment
+}
+
+static TEXT: LazyLock<Environment> = LazyLock::new(|| {
+    let mut text = environment(UndefinedBehavior::SemiStrict);
+    text.set_formatter(|out, _, value| Ok(out.write_str(&word(value)?)?));
+    text
+});
+
+static SHELL: LazyLock<Environment> = LazyLock::new(|| {
+    let mut shell = environment(UndefinedBehavior::SemiStrict);
+    shell.set_formatter(shell::mark);
+    shell
+});
+
+/// A label that this host lacks makes a condition false. Misspelt names are caught by `check_names`.
+static CONDITION: LazyLock<Environment> = LazyLock::new(|| environment(UndefinedBehavior::Chainable));
+
+/// A value as text.
+pub fn word(value: &Value) -> Result<String, minijinja::Error> {
+    let problem = match value.kind() {
+        ValueKind::Bool => return Ok(value.is_true().to_string()),
+        _ if is_unknown(value) => return Ok(value.to_string()),
+        ValueKind::String | ValueKind::Number => return Ok(value.to_string()),
+        ValueKind::Undefined => "a value is not defined here",
+        ValueKind::None => "a null value cannot be part of a text; guard it with {% if %}",
+        _ => "a list or map cannot be part of a text; use `| join(\",\")`",
+    };
+    Err(minijinja::Error::new(minijinja::ErrorKind::InvalidOperation, problem))
+}
+
+/// The names that templates can use.
+#[derive(Clone, Default)]
+pub struct Scope {
+    values: Arc<BTreeMap<String, Value>>,
+    /// Before any host is asked: names are checked, and what depends on an unknown value is unknown.
+    rehearsal: bool,
+}
+
+impl Scope {
+    pub fn new(rehearsal: bool) -> Self {
+        Self { rehearsal, ..Self::default() }
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+        Arc::make_mut(&mut self.values).insert(name.to_owned(), value.into());
+    }
+
+    pub fn is_rehearsal(&self) -> bool {
+        self.rehearsal
+    }
+
+    fn context(&self) -> Value {
+        Value::from_dyn_object(self.values.clone())
+    }
+
+    pub fn text(&self, template: &Template) -> Result<String> {
+        self.render(&TEXT, template).map_err(|error| template.origin.error(error))
+    }
+
+    /// Shell text in which each value is one word that is never run.
+    pub fn shell(&self, template: &Template) -> Result<String> {
+        self.render(&SHELL, template)
+            .and_then(|marked| shell::quote_marked(&marked))
+            .map_err(|error| template.origin.error(error))
+    }
+
+    fn render(&self, environment: &Environment, text: &str) -> Result<String> {
+        if !text.contains('{') {
+            return Ok(text.to_owned());
+        }
+        let template = environment.get_template(text).map_err(describe)?;
+        let has_unknowns = self.rehearsal && self.check_names(text, template.undeclared_variables(true))?;
+        template
+            .render(self.context())
+            .or_else(|error| if has_unknowns { Ok(text.to_owned()) } else { Err(describe(error)) })
+    }
+
+    /// Text that is one placeholder and nothing else keeps its value's type.
+    pub fn value(&self, data: &Data) -> Result<Value> {
+        self.nested(data).map_err(|error| data.origin.error(error))
+    }
+
+    fn nested(&self, data: &serde_json::Value) -> Result<Value> {
+        match data {
+            serde_json::Value::String(text) => self.typed(text),
+            serde_json::Value::Array(items) => items.iter().map(|item| self.nested(item)).collect(),
+            serde_json::Value::Object(entries) => {
+                entries.iter().map(|(key, item)| Ok((key.as_str(), self.nested(item)?))).collect()
+            }
+            plain => Ok(Value::from_serialize(plain)),
+        }
+    }
+
+    fn typed(&self, text: &str) -> Result<Value> {
+        let inner = text
+            .trim()
+            .strip_prefix("{{")
+            .and_then(|rest| rest.strip_suffix("}}"))
+            .filter(|inner| !inner.contains("{{"));
+        let Some(inner) = inner else { return self.render(&TEXT, text).map(Value::from) };
+        let value = self.evaluate(&TEXT, inner)?;
+        if value.is_undefined() {
+            bail!("`{}` is not defined here", inner.trim());
+        }
+        Ok(value)
+    }
+
+    fn evaluate(&self, environment: &Environment, text: &str) -> Result<Value> {
+        let expression = environment.compile_expression(text).map_err(describe)?;
+        if self.rehearsal && self.check_names(text, expression.undeclared_variables(true))? {
+            return Ok(unknown(text.trim()));
+        }
+        expression.eval(self.context()).map_err(describe)
+    }
+
+    /// A condition that is absent, or depends on what is not known yet, holds.
+    pub fn holds(&self, condition: Option<&Template>) -> Result<bool> {
+        condition.map_or(Ok(true), |condition| Ok(self.condition_value(condition)?.is_true()))
+    }
+
+    pub fn condition_value(&self, Template { origin, value: text }: &Template) -> Result<Value> {
+        let text = text.trim();
+        let text = text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(text);
+        self.refuse_text_against_number(text, origin)?;
+        self.evaluate(&CONDITION, text).map_err(|error| origin.error(error))
+    }
+
+    /// `rocm == 7.10` would be false for ever, and say nothing.
+    fn refuse_text_against_number(&self, condition: &str, origin: &Origin) -> Result<()> {
+        static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?:^|[(\s])(\|\s*)?([A-Za-z_][\w.]*)\s*(?:[=!<>]=|[<>]|(?:not )?in\s*[\[(])\s*([0-9][0-9.]*)")
+                .expect("valid")
+        });
+        for found in COMPARISON.captures_iter(condition).filter(|found| found.get(1).is_none()) {
+            let (name, number) = (&found[2], &found[3]);
+            if self.evaluate(&CONDITION, name).is_ok_and(|value| value.kind() == ValueKind::String) {
+                return Err(origin.error(format!(
+                    "`{name}` is text and {number} is a number; write \"{number}\", or `{name} | float`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails on a name that does not exist. True if one of them stands for an unknown value.
+    fn check_names(&self, text: &str, paths: HashSet<String>) -> Result<bool> {
+        let tolerant = text.contains("defined") || text.contains("default");
+        let mut has_unknowns = false;
+        for path in paths
+            .iter()
+            .sorted()
+            .filter(|path| TEXT.globals().all(|(global, _)| global != *path) && !path.starts_with("loop"))
+        {
+            let mut value = self.context();
+            for name in path.split('.') {
+                if value.kind() != ValueKind::Map || is_unknown(&value) {
+                    break;
+                }
+                let known = value.try_iter()?.map(|key| key.to_string()).collect_vec();
+                if !known.iter().any(|key| key == name) && !tolerant && !path.starts_with("labels.") {
+                    bail!("`{path}` is not defined{}", suggestion(name, &known));
+                }
+                value = value.get_attr(name)?;
+            }
+            has_unknowns |= unknown::holds_unknown(&value);
+        }
+        Ok(has_unknowns)
+    }
+}
+
+fn describe(error: minijinja::Error) -> anyhow::Error {
+    let place = error.range().zip(error.template_source()).and_then(|(range, source)| source.get(range));
+    let place =
+        place.filter(|place| !place.trim().is_empty()).map(|place| format!(" (at `{place}`)")).unwrap_or_default();
+    match (error.kind(), error.detail()) {
+        (minijinja::ErrorKind::InvalidOperation, Some(detail)) => anyhow!("{detail}{place}"),
+        (kind, Some(detail)) => anyhow!("{kind} in a template: {detail}{place}"),
+        (kind, None) => anyhow!("{kind} in a template{place}"),
+    }
+}

@@ -1,0 +1,24 @@
+//! The wire between fleetctl and its agents. Knows nothing else.
+
+pub mod facts;
+
+tonic::include_proto!("fleet.v1");
+
+/// Raised when an older agent would misunderstand a newer controller.
+pub const PROTOCOL: u32 = 1;
+
+/// The line after which a stream carries gRPC. Login shells print all sorts of things before it.
+pub const READY_MARKER: &str = "--fleet-ready-7c1e--";
+
+/// How much of a task's output is kept.
+pub const OUTPUT_LIMIT: u64 = 64 << 20;
+
+impl Ended {
+    pub fn because(cause: Cause, detail: impl Into<String>) -> Self {
+        Self { cause: cause.into(), detail: detail.into(), ..Self::default() }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.cause() == Cause::Exited && self.code == 0
+    }
+}

@@ -1,0 +1,95 @@
+//! What differs between two sides besides the thing under test.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::Side;
+use crate::event::{Place, StackRecord};
+use crate::hostlist;
+
+pub fn between(base: &Side, later: &Side, axes: &[&str]) -> Vec<String> {
+    let mut found = places(base, later);
+    let mut hosts_by_change: IndexMap<String, Vec<&str>> = IndexMap::new();
+    for (name, before) in &base.run.hosts {
+        for change in later.run.hosts.get(name).into_iter().flat_map(|after| changes(&before.traits, &after.traits)) {
+            hosts_by_change.entry(change).or_default().push(name);
+        }
+    }
+    for (host, change) in stacks(base, later, axes) {
+        hosts_by_change.entry(change).or_default().push(host);
+    }
+    found.extend(hosts_by_change.iter().map(|(change, hosts)| format!("{change} on {}", hostlist::compress(hosts))));
+    if base.run.manifest.id != later.run.manifest.id {
+        found.extend(methods(base, later, axes));
+    }
+    found
+}
+
+fn changes<'a>(
+    before: &'a BTreeMap<String, String>,
+    after: &'a BTreeMap<String, String>,
+) -> impl Iterator<Item = String> + 'a {
+    let shown = |values: &'a BTreeMap<String, String>, key: &String| values.get(key).map_or("none", String::as_str);
+    let changed = before.keys().chain(after.keys()).unique().filter(|key| before.get(*key) != after.get(*key));
+    changed.map(move |key| format!("{key}: {} → {}", shown(before, key), shown(after, key)))
+}
+
+fn places(base: &Side, later: &Side) -> Vec<String> {
+    fn used(side: &Side) -> BTreeSet<&Place> {
+        let launches =
+            side.run.launches().map(|attempt| &attempt.launch).unique_by(|launch| (&launch.variant, &launch.place));
+        launches.filter(|launch| side.holds(&launch.variant)).map(|launch| &launch.place).collect()
+    }
+    fn hosts<'a>(places: &BTreeSet<&'a Place>) -> BTreeSet<&'a str> {
+        places
+            .iter()
+            .flat_map(|place| [place.host.as_str(), place.peer.as_str()])
+            .filter(|host| !host.is_empty())
+            .collect()
+    }
+    let (before, after) = (used(base), used(later));
+    let only = |side: &Side, own, other| {
+        let extra = hosts(own).difference(&hosts(other)).copied().collect_vec();
+        (!extra.is_empty()).then(|| format!("hosts: only {} ran on {}", side.name, hostlist::compress(&extra)))
+    };
+    [only(base, &before, &after), only(later, &after, &before)].into_iter().flatten().collect()
+}
+
+/// Whether two variants, one of each side, agree on the axes that are not compared.
+fn counterparts(base: &Side, later: &Side, axes: &[&str]) -> impl Fn(&str, &str) -> bool + use<> {
+    let [before, after] = [base, later].map(|side| side.other_axes(axes).unwrap_or_default());
+    move |first, second| before.get(first).is_some_and(|rest| after.get(second) == Some(rest))
+}
+
+fn stacks<'a>(base: &'a Side, later: &'a Side, axes: &[&str]) -> Vec<(&'a str, String)> {
+    let correspond = counterparts(base, later, axes);
+    let usable = |side: &'a Side| side.run.stacks.iter().filter(|stack| stack.key.is_some());
+    let later_stacks = usable(later).into_group_map_by(|stack| (&stack.host, &stack.name));
+    let describe =
+        |before: &StackRecord, after: &StackRecord| match (before.prefix == after.prefix, before.key == after.key) {
+            (true, true) => None,
+            (true, false) => Some(format!("stack {}: the files in {} changed", before.name, before.prefix)),
+            (false, _) => Some(format!("stack {}: {} → {}", before.name, before.prefix, after.prefix)),
+        };
+    let mut found = Vec::new();
+    for before in usable(base) {
+        let partners = later_stacks.get(&(&before.host, &before.name)).into_iter().flatten();
+        let partners = partners.filter(|after| correspond(&before.variant, &after.variant));
+        found.extend(partners.filter_map(|after| describe(before, after)).map(|change| (before.host.as_str(), change)));
+    }
+    found
+}
+
+fn methods(base: &Side, later: &Side, axes: &[&str]) -> Vec<String> {
+    let correspond = counterparts(base, later, axes);
+    let pairs = base.run.methods.iter().cartesian_product(&later.run.methods);
+    let pairs = pairs
+        .filter(|(before, after)| before.benchmark == after.benchmark && correspond(&before.variant, &after.variant));
+    pairs
+        .flat_map(|(before, after)| {
+            changes(&before.settings, &after.settings).map(|change| format!("{} {change}", before.benchmark))
+        })
+        .collect()
+}

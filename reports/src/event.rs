@@ -1,0 +1,227 @@
+//! The stored format of a run: its manifest and the events of its journal.
+//!
+//! Every later release must open what these types wrote. Add fields with defaults, and raise
+//! `FORMAT` for anything that an older release would misread.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    pub id: String,
+    pub label: Option<String>,
+    pub name: String,
+    pub started: Timestamp,
+    pub fleetctl: String,
+    pub hosts: Vec<String>,
+    pub benchmarks: Vec<String>,
+    pub variants: Vec<Variant>,
+    /// What the controller needs to run this again. Reports do not look inside.
+    pub source: serde_json::Value,
+}
+
+/// A value for each axis of the matrix.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Variant(pub IndexMap<String, String>);
+
+impl Variant {
+    /// As in `rocm=7.13,backend=gda`.
+    pub fn name(&self) -> String {
+        self.name_without(&[])
+    }
+
+    pub fn name_without(&self, axes: &[&str]) -> String {
+        let kept = self.0.iter().filter(|(axis, _)| !axes.contains(&axis.as_str()));
+        kept.map(|(axis, value)| format!("{axis}={value}")).collect::<Vec<_>>().join(",")
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Host(HostRecord),
+    HostLost(LostHost),
+    Stack(StackRecord),
+    Applies(Method),
+    /// A host lacks what the benchmark requires. That is no fault.
+    Skipped(Omission),
+    /// A measurement that was asked for could not be made.
+    Unmeasured(Omission),
+    /// How much is left to launch. Sent again when a lost host changes the schedule.
+    Scheduled {
+        launches: u64,
+        rounds: u32,
+    },
+    Started(Launch),
+    Finished(LaunchResult),
+    Closed {
+        at: Timestamp,
+        interrupted: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HostRecord {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    /// Figures are compared only within one kind of hardware.
+    pub hardware: String,
+    /// What a comparison lists when it differs between the sides: kernel, driver, firmware.
+    pub traits: BTreeMap<String, String>,
+    pub facts: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LostHost {
+    pub host: String,
+    /// Completes a sentence that starts with the host's name.
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StackRecord {
+    pub name: String,
+    pub variant: String,
+    pub host: String,
+    /// With links resolved.
+    pub prefix: String,
+    /// Changes when the install does. Absent if the stack is not usable on this host.
+    pub key: Option<String>,
+    pub problem: Option<String>,
+}
+
+/// A benchmark applies to a variant, and measures it in this way.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Method {
+    pub benchmark: String,
+    pub variant: String,
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Omission {
+    pub benchmark: String,
+    pub variant: String,
+    pub host: String,
+    pub reason: String,
+}
+
+/// One attempt at a launch. It is journalled before any of its tasks is sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub launch: u64,
+    pub attempt: u32,
+    pub round: u32,
+    pub repeat: u32,
+    pub benchmark: String,
+    pub variant: String,
+    /// Which of a benchmark's `each` values this is, as in `size=8`.
+    pub each: String,
+    pub place: Place,
+    pub stacks: BTreeMap<String, String>,
+    pub at: Timestamp,
+}
+
+/// Where a figure was measured. A part that does not apply is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub host: String,
+    pub device: String,
+    pub peer: String,
+    pub peer_device: String,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let end = |host: &str, device: &str| format!("{host} {device}").trim().to_owned();
+        out.write_str(&end(&self.host, &self.device))?;
+        if self.peer.is_empty() { Ok(()) } else { write!(out, " → {}", end(&self.peer, &self.peer_device)) }
+    }
+}
+
+/// A launch's figures arrive in the same event as its outcome, so they count once or not at all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LaunchResult {
+    pub launch: u64,
+    pub attempt: u32,
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub tasks: Vec<TaskRecord>,
+    pub figures: Vec<Figure>,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// A host or its agent went away. Says nothing about the benchmark or the partner.
+    Lost,
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Lost => "lost",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TaskRecord {
+    pub role: String,
+    pub host: String,
+    pub command: String,
+    /// Only what we set. `None` is a variable that we unset.
+    pub env: BTreeMap<String, Option<String>>,
+    /// How it ended, in words.
+    pub ending: String,
+    pub seconds: f64,
+    /// Output past the limit, which the log lacks.
+    pub dropped_bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Figure {
+    pub metric: String,
+    pub case: String,
+    pub size_bytes: Option<u64>,
+    pub value: f64,
+    pub unit: String,
+    pub better: Better,
+    /// The step of the last digit that the tool printed, in `unit`.
+    pub resolution: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    Higher,
+    Lower,
+    /// Shown, and never judged.
+    None,
+}
+
+impl Better {
+    pub const ALL: [Self; 3] = [Self::Higher, Self::Lower, Self::None];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Higher => "higher",
+            Self::Lower => "lower",
+            Self::None => "none",
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a report holds against a fleet, and the verdict that follows.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub severity: Severity,
+    pub host: Option<String>,
+    pub device: Option<String>,
+    pub peer: Option<String>,
+    pub benchmark: Option<String>,
+    pub metric: Option<String>,
+    pub value: Option<serde_json::Value>,
+    pub expected: Option<serde_json::Value>,
+    pub message: String,
+    pub model: Option<String>,
+    pub pci: Option<String>,
+    pub serial: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Host,
+    Gpu,
+    Nic,
+    Link,
+    /// The set-up, or every host alike.
+    #[default]
+    Fleet,
+}
+
+/// In rising order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warn,
+    /// Something that was asked for was not measured.
+    Incomplete,
+    #[default]
+    Fail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Incomplete,
+}
+
+impl Verdict {
+    pub fn of(findings: &[Finding]) -> Self {
+        match findings.iter().map(|finding| finding.severity).max() {
+            Some(Severity::Fail) => Self::Fail,
+            Some(Severity::Incomplete) => Self::Incomplete,
+            Some(Severity::Warn) | None => Self::Pass,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Incomplete => "incomplete",
+        }
+    }
+}
+
+impl Finding {
+    pub fn incomplete(message: String) -> Self {
+        Self { severity: Severity::Incomplete, message, ..Self::default() }
+    }
+
+    pub fn on_host(self, host: &str) -> Self {
+        Self { kind: Kind::Host, host: Some(host.to_owned()), ..self }
+    }
+}

@@ -1,0 +1,127 @@
+//! Slurm-style host lists: `mi300-[01-08,12],h100-1`.
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+pub const MAX_HOSTS: usize = 100_000;
+
+pub fn expand(list: &str) -> Result<Vec<String>> {
+    let mut hosts = Vec::new();
+    let mut in_brackets = false;
+    let names = list.split(|letter: char| {
+        in_brackets = (in_brackets || letter == '[') && letter != ']';
+        !in_brackets && (letter == ',' || letter.is_whitespace())
+    });
+    for name in names.filter(|name| !name.is_empty()) {
+        hosts.extend(
+            expand_name(name, MAX_HOSTS - hosts.len()).with_context(|| format!("`{name}` is not a valid host list"))?,
+        );
+    }
+    Ok(hosts)
+}
+
+fn expand_name(mut rest: &str, room: usize) -> Result<Vec<String>> {
+    let mut names = vec![String::new()];
+    while let Some((literal, after)) = rest.split_once('[') {
+        let (ranges, tail) = after.split_once(']').context("a `[` has no `]`")?;
+        let numbers = numbers(ranges, room / names.len())?;
+        names =
+            names.iter().cartesian_product(&numbers).map(|(name, number)| format!("{name}{literal}{number}")).collect();
+        rest = tail;
+    }
+    ensure!(room > 0, "it names more than {MAX_HOSTS} hosts");
+    let names = names.into_iter().map(|name| name + rest).collect_vec();
+    ensure!(!names[0].contains(']'), "a `]` has no `[`");
+    Ok(names)
+}
+
+fn numbers(ranges: &str, room: usize) -> Result<Vec<String>> {
+    let mut numbers = Vec::new();
+    for range in ranges.split(',').map(str::trim) {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let parse =
+            |text: &str| text.parse::<u64>().ok().with_context(|| format!("`{range}` is not a range such as 01-08"));
+        let (from, to) = (parse(first)?, parse(last)?);
+        ensure!(from <= to, "the range `{range}` runs backwards");
+        ensure!(to - from < (room - numbers.len()) as u64, "it names more than {MAX_HOSTS} hosts");
+        numbers.extend((from..=to).map(|number| format!("{number:0width$}", width = first.len())));
+    }
+    Ok(numbers)
+}
+
+/// Folds names that differ only in their last number.
+pub fn compress(hosts: &[impl AsRef<str>]) -> String {
+    let mut families: IndexMap<(&str, &str), Vec<(u64, &str)>> = IndexMap::new();
+    let mut plain = Vec::new();
+    for host in hosts.iter().map(AsRef::as_ref).unique() {
+        let end = host.trim_end_matches(|letter: char| !letter.is_ascii_digit()).len();
+        let start = host[..end].trim_end_matches(|letter: char| letter.is_ascii_digit()).len();
+        match host[start..end].parse() {
+            Ok(number) => families.entry((&host[..start], &host[end..])).or_default().push((number, &host[start..end])),
+            Err(_) => plain.push(host.to_owned()),
+        }
+    }
+    let folded = families.into_iter().map(|((before, after), mut numbers)| {
+        numbers.sort_by_key(|&(number, text)| (text.len(), number));
+        if let [(_, only)] = numbers[..] {
+            return format!("{before}{only}{after}");
+        }
+        let runs = numbers.into_iter().map(|(number, text)| (text, number, text)).coalesce(|run, next| {
+            let follows =
+                run.1.checked_add(1) == Some(next.1) && format!("{:0width$}", next.1, width = run.0.len()) == next.0;
+            if follows { Ok((run.0, next.1, next.2)) } else { Err((run, next)) }
+        });
+        let ranges = runs
+            .map(|(first, _, last)| if first == last { first.to_owned() } else { format!("{first}-{last}") })
+            .join(",");
+        format!("{before}[{ranges}]{after}")
+    });
+    folded.chain(plain).join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn expands_padding_products_and_lists() {
+        assert_eq!(expand("n[08-10,3],x").unwrap(), ["n08", "n09", "n10", "n3", "x"]);
+        assert_eq!(expand("r[1-2]n[9-10].a").unwrap(), ["r1n9.a", "r1n10.a", "r2n9.a", "r2n10.a"]);
+    }
+
+    #[test]
+    fn refuses_bad_and_huge_lists() {
+        for (list, cause) in [
+            ("n[1-999999999]", "more than"),
+            ("a[1-999]b[1-999]", "more than"),
+            ("n[3-1]", "backwards"),
+            ("n[1", "no `]`"),
+            ("n1]", "no `[`"),
+            ("n[a-c]", "not a range"),
+        ] {
+            assert!(format!("{:#}", expand(list).unwrap_err()).contains(cause), "{list}");
+        }
+    }
+
+    #[test]
+    fn compressing_loses_nothing() {
+        assert_eq!(compress(&["h1", "h2", "h3", "h9", "h10", "login"]), "h[1-3,9-10],login");
+        let mut random = StdRng::seed_from_u64(1);
+        for _ in 0..500 {
+            let mut name = || {
+                format!(
+                    "{}{:0width$}{}",
+                    ["a", "b-", "r1n"][random.random_range(0..3)],
+                    random.random_range(0..14),
+                    ["", ".x"][random.random_range(0..2)],
+                    width = random.random_range(1..4)
+                )
+            };
+            let hosts = (0..40).map(|_| name()).sorted().dedup().collect_vec();
+            assert_eq!(expand(&compress(&hosts)).unwrap().into_iter().sorted().collect_vec(), hosts);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! From a launch's output to its figures, or to the reason why it has none. Pure functions.
+
+mod jsonl;
+mod ucx_perftest;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use regex::Regex;
+
+use crate::event::{Better, Figure};
+use crate::{text, units};
+
+/// How to judge and read one benchmark's output.
+#[derive(Clone, Default)]
+pub struct Rules {
+    pub parser: Option<Parser>,
+    pub metrics: Vec<Metric>,
+    pub must_match: Vec<Regex>,
+    pub fail_on: Vec<Regex>,
+    /// Every metric must be there at each of these sizes.
+    pub sizes: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub struct Metric {
+    pub name: String,
+    /// As the tool prints it. A named parser knows that itself.
+    pub unit: String,
+    pub better: Better,
+    pub source: Source,
+    /// For figures that carry none of their own.
+    pub size_bytes: Option<u64>,
+    pub case: String,
+    pub optional: bool,
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Regex(Regex),
+    JsonPointer(String),
+    Parser,
+}
+
+/// Code for a format that a regex cannot read safely.
+#[derive(Clone, Copy)]
+pub struct Parser {
+    pub name: &'static str,
+    read: fn(&str) -> Result<Vec<Reading>>,
+}
+
+pub const PARSERS: [Parser; 2] =
+    [Parser { name: "jsonl", read: jsonl::read }, Parser { name: "ucx_perftest", read: ucx_perftest::read }];
+
+/// A figure as the tool printed it.
+#[derive(Clone, Debug, Default)]
+struct Reading {
+    metric: String,
+    number: Number,
+    unit: Option<String>,
+    case: String,
+    size_bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Number {
+    value: f64,
+    /// The step of its last printed digit.
+    resolution: f64,
+}
+
+impl Number {
+    fn parse(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let value = text.parse().ok().filter(|value: &f64| value.is_finite());
+        let value = value.with_context(|| format!("`{}` is not a finite number", text::excerpt(text)))?;
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len() as i32);
+        Ok(Self { value, resolution: 10_f64.powi(exponent.parse::<i32>()?.saturating_sub(decimals).min(300)) })
+    }
+
+    /// JSON keeps no trailing zeros, so a number's digits say nothing about its precision.
+    fn from_json(value: &serde_json::Value) -> Result<Self> {
+        match value.as_f64() {
+            Some(value) => Ok(Self { value, resolution: 0.0 }),
+            None => Self::parse(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)),
+        }
+    }
+}
+
+impl Rules {
+    /// Whether the verdict depends on seeing all of the output.
+    pub fn read_output(&self) -> bool {
+        !(self.metrics.is_empty() && self.must_match.is_empty() && self.fail_on.is_empty())
+    }
+
+    /// Fails if the text holds a sign of failure.
+    pub fn screen(&self, output: &str) -> Result<()> {
+        let Some(found) = self.fail_on.iter().find_map(|pattern| pattern.find(output)) else { return Ok(()) };
+        let start = output[..found.start()].rfind('\n').map_or(0, |newline| newline + 1);
+        bail!("its output reports a failure: {}", text::excerpt(output[start..].lines().next().unwrap_or_default()))
+    }
+
+    pub fn read(&self, stdout: &str, stderr: &str) -> Result<Vec<Figure>> {
+        let stdout = text::printable(stdout);
+        let output = format!("{stdout}\n{}", text::printable(stderr));
+        self.screen(&output)?;
+        if let Some(pattern) = self.must_match.iter().find(|pattern| !pattern.is_match(&output)) {
+            bail!("its output does not match `{pattern}`");
+        }
+        let parsed = self.parser.map(|parser| (parser.read)(&stdout)).transpose()?.unwrap_or_default();
+
+        let mut figures = Vec::new();
+        for metric in &self.metrics {
+            let readings = match &metric.source {
+                Source::Regex(pattern) => by_regex(pattern, &output),
+                Source::JsonPointer(pointer) => by_pointer(pointer, &stdout),
+                Source::Parser => Ok(parsed.iter().filter(|reading| reading.metric == metric.name).cloned().collect()),
+            };
+            let readings = readings.with_context(|| format!("cannot read {}", metric.name))?;
+            let found = readings.into_iter().map(|reading| metric.figure(reading)).collect::<Result<Vec<_>>>()?;
+            if !metric.optional {
+                ensure!(!found.is_empty(), "its output has no {}", metric.name);
+                if let Some(&size) =
+                    self.sizes.iter().find(|&&size| found.iter().all(|figure| figure.size_bytes != Some(size)))
+                {
+                    bail!("its output has no {} for {}", metric.name, units::format_size(size));
+                }
+            }
+            figures.extend(found);
+        }
+        Ok(figures)
+    }
+}
+
+impl Metric {
+    fn figure(&self, reading: Reading) -> Result<Figure> {
+        let (factor, unit) = units::canonical(reading.unit.as_deref().unwrap_or(&self.unit));
+        let value = reading.number.value * factor;
+        ensure!(value.is_finite(), "{} is too large to be a measurement", self.name);
+        Ok(Figure {
+            metric: self.name.clone(),
+            case: [&self.case, &reading.case].into_iter().filter(|part| !part.is_empty()).join(","),
+            size_bytes: reading.size_bytes.or(self.size_bytes),
+            value,
+            unit: unit.to_owned(),
+            better: self.better,
+            resolution: reading.number.resolution * factor,
+        })
+    }
+}
+
+/// The group that holds a metric's value: the one named `value`, else the first without a name.
+pub fn value_group(pattern: &Regex) -> Option<usize> {
+    let position =
+        |wanted: Option<&str>| pattern.capture_names().skip(1).position(|name| name == wanted).map(|index| index + 1);
+    position(Some("value")).or(position(None))
+}
+
+fn by_regex(pattern: &Regex, output: &str) -> Result<Vec<Reading>> {
+    let group = value_group(pattern).context("the regex has no group for the value")?;
+    let mut readings = Vec::new();
+    for captures in pattern.captures_iter(output) {
+        let Some(value) = captures.get(group) else { continue };
+        // `[0-9.]+` would take 1.5e-3 for 1.5.
+        let after = &output[value.end()..];
+        let exponent = after.strip_prefix(['e', 'E']).map(|rest| rest.trim_start_matches(['+', '-']));
+        let digits = exponent.map_or(0, |rest| rest.bytes().take_while(u8::is_ascii_digit).count());
+        let end = exponent.filter(|_| digits > 0).map_or(value.end(), |rest| output.len() - rest.len() + digits);
+
+        let mut reading = Reading { number: Number::parse(&output[value.start()..end])?, ..Reading::default() };
+        let mut case = Vec::new();
+        for (name, text) in
+            pattern.capture_names().flatten().filter_map(|name| Some((name, captures.name(name)?.as_str().trim())))
+        {
+            match name {
+                "value" => {}
+                "size_bytes" => {
+                    reading.size_bytes = Some(
+                        units::parse_size(text).with_context(|| format!("`{}` is not a size", text::excerpt(text)))?,
+                    )
+                }
+                "case" => case.push(text.to_owned()),
+                _ => case.push(format!("{name}={text}")),
+            }
+        }
+        readings.push(Reading { case: case.join(","), ..reading });
+    }
+    Ok(readings)
+}
+
+/// Looks in each JSON document that starts a line, since tools print banners and warnings around them.
+fn by_pointer(pointer: &str, mut rest: &str) -> Result<Vec<Reading>> {
+    let mut readings = Vec::new();
+    while !rest.is_empty() {
+        let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<serde_json::Value>();
+        if rest.starts_with(['{', '['])
+            && let Some(Ok(document)) = documents.next()
+        {
+            if let Some(value) = document.pointer(pointer) {
+                readings.push(Reading { number: Number::from_json(value)?, ..Reading::default() });
+            }
+            rest = &rest[documents.byte_offset()..];
+        }
+        rest = rest.split_once('\n').map_or("", |(_, next)| next);
+    }
+    Ok(readings)
+}
+
+#[cfg(test)]
+mod tests;

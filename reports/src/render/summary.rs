@@ -1,0 +1,47 @@
+//! The report on one run.
+
+use console::{Style, style};
+use itertools::Itertools;
+
+use super::{findings, headline, item, tables};
+use crate::finding::Verdict;
+use crate::summary::{Row, Summary};
+use crate::text::count;
+use crate::units::{format_seconds, format_value};
+
+pub fn summary(summary: &Summary) -> String {
+    outcome(summary) + &figures(&summary.rows.iter().collect_vec())
+}
+
+pub fn figures(rows: &[&Row]) -> String {
+    let cells = |row: &Row| {
+        [row.median, row.min, row.max].map(format_value).into_iter().chain([row.samples.to_string()]).collect()
+    };
+    tables(rows, |row| &row.key, &[">median", ">min", ">max", ">samples"], cells)
+}
+
+/// The verdict and its reasons, without the figures.
+pub fn outcome(summary: &Summary) -> String {
+    let colour = match summary.verdict {
+        Verdict::Pass => Style::new().green(),
+        Verdict::Fail => Style::new().red(),
+        Verdict::Incomplete => Style::new().yellow(),
+    };
+    let time = summary.seconds.map(|seconds| format!(" in {}", format_seconds(seconds))).unwrap_or_default();
+    let sentence = format!(
+        "{} of {} passed on {}{time}",
+        summary.passed,
+        count(summary.launches, "launch"),
+        count(summary.hosts, "host")
+    );
+    let label = summary.label.as_ref().map(|label| format!(", label {label}")).unwrap_or_default();
+
+    let mut out = headline(summary.verdict.as_str(), colour, &sentence);
+    out += &item("", &format!("Run {} of {}{label}", summary.run, summary.plan));
+    out += &findings(&summary.findings);
+    out.extend(summary.skipped.iter().map(|skip| item(&format!("  {}  ", style("skip").dim()), skip)));
+    if summary.findings.iter().any(|finding| finding.benchmark.is_some()) {
+        out += &format!("See their output with `fleetctl logs {} --failed`.\n", summary.run);
+    }
+    out
+}

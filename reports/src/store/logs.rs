@@ -1,0 +1,54 @@
+//! Raw output: a file for each stream of each task that printed anything.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::event::Launch;
+
+#[derive(Clone)]
+pub struct Logs(PathBuf);
+
+#[derive(Clone, Copy)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Logs {
+    pub(super) fn new(run_folder: &Path) -> Self {
+        Self(run_folder.join("logs"))
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    fn path(&self, launch: &Launch, role: &str, stream: Stream) -> PathBuf {
+        let ending = match stream {
+            Stream::Stdout => "out",
+            Stream::Stderr => "err",
+        };
+        self.0.join(format!("{}-{}-{role}.{ending}", launch.launch, launch.attempt))
+    }
+
+    /// Opens the file each time, so that a thousand hosts do not hold thousands open.
+    pub fn append(&self, launch: &Launch, role: &str, stream: Stream, bytes: &[u8]) -> Result<()> {
+        let path = self.path(launch, role, stream);
+        let file = File::options().create(true).append(true).open(&path);
+        file.and_then(|mut file| file.write_all(bytes)).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn read(&self, launch: &Launch, role: &str, stream: Stream) -> Result<String> {
+        let path = self.path(launch, role, stream);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+            read => {
+                Ok(String::from_utf8_lossy(&read.with_context(|| format!("cannot read {}", path.display()))?)
+                    .into_owned())
+            }
+        }
+    }
+}

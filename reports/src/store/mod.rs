@@ -1,0 +1,218 @@
+//! The store: a folder for each run, which opens whenever its writer was killed.
+
+mod logs;
+mod writer;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{FORMAT, Manifest, Outcome};
+use crate::finding::Verdict;
+use crate::run::{Run, State};
+use crate::text;
+pub use logs::{Logs, Stream};
+pub use writer::RunWriter;
+
+const MANIFEST: &str = "manifest.json";
+const JOURNAL: &str = "events.jsonl";
+/// Derived from the journal when a run closes, so that listing runs need not read journals.
+const DIGEST: &str = "digest.json";
+
+pub struct Store {
+    root: PathBuf,
+}
+
+/// One line of `fleetctl runs`.
+#[derive(Serialize, Deserialize)]
+pub struct Digest {
+    pub id: String,
+    pub label: Option<String>,
+    pub plan: String,
+    pub started: jiff::Timestamp,
+    pub seconds: Option<f64>,
+    pub hosts: usize,
+    pub launches: usize,
+    pub failed: usize,
+    pub state: State,
+    pub verdict: Verdict,
+}
+
+impl Digest {
+    fn of(run: &Run) -> Self {
+        Self {
+            id: run.manifest.id.clone(),
+            label: run.manifest.label.clone(),
+            plan: run.manifest.name.clone(),
+            started: run.manifest.started,
+            seconds: run.seconds(),
+            hosts: run.manifest.hosts.len(),
+            launches: run.launches().count(),
+            failed: run.launches().filter(|attempt| attempt.outcome() == Some(Outcome::Failed)).count(),
+            state: run.state,
+            verdict: Verdict::of(&crate::summary::findings(run)),
+        }
+    }
+}
+
+impl Store {
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn folder_of(&self, id: &str) -> PathBuf {
+        self.root.join("runs").join(id)
+    }
+
+    pub fn logs(&self, id: &str) -> Logs {
+        Logs::new(&self.folder_of(id))
+    }
+
+    /// Newest first. Ids start with their time, so their order is the runs' order.
+    fn ids(&self) -> Result<Vec<String>> {
+        let runs = self.root.join("runs");
+        let entries = match fs::read_dir(&runs) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            other => other.with_context(|| format!("cannot read {}", runs.display()))?,
+        };
+        let with_manifest = entries.flatten().filter(|entry| entry.path().join(MANIFEST).exists());
+        Ok(with_manifest.filter_map(|entry| entry.file_name().into_string().ok()).sorted().rev().collect())
+    }
+
+    /// Newest first, each read when it is reached.
+    pub fn manifests(&self) -> Result<impl Iterator<Item = Result<Manifest>>> {
+        Ok(self.ids()?.into_iter().map(|id| self.manifest(&id)))
+    }
+
+    fn manifest(&self, id: &str) -> Result<Manifest> {
+        #[derive(Deserialize)]
+        struct Stamp {
+            format: u32,
+        }
+        let path = self.folder_of(id).join(MANIFEST);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let damaged = || format!("{} is damaged", path.display());
+        let Stamp { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
+        ensure!(
+            format <= FORMAT,
+            "run {id} has store format {format}, and this fleetctl reads up to {FORMAT}; upgrade fleetctl"
+        );
+        // The folder's name is the id, so that a copied or renamed run is found where it lies.
+        Ok(Manifest { id: id.to_owned(), ..serde_json::from_slice(&bytes).with_context(damaged)? })
+    }
+
+    /// Newest first.
+    pub fn digests(&self) -> Result<Vec<Result<Digest>>> {
+        let digest = |id: &String| match read_json(&self.folder_of(id).join(DIGEST)) {
+            Ok(Some(digest)) => Ok(digest),
+            _ => Ok(Digest::of(&self.open(self.manifest(id)?)?)),
+        };
+        Ok(self.ids()?.iter().map(digest).collect())
+    }
+
+    /// The run with this id, the newest with this label, or the only one with this id prefix.
+    pub fn find(&self, name: &str) -> Result<Option<Manifest>> {
+        let ids = self.ids()?;
+        if ids.iter().any(|id| id == name) {
+            return self.manifest(name).map(Some);
+        }
+        if let Some(labelled) = self.labelled(name)? {
+            return Ok(Some(labelled));
+        }
+        match ids.iter().filter(|id| id.starts_with(name)).collect_vec()[..] {
+            [] => Ok(None),
+            [id] => self.manifest(id).map(Some),
+            ref several => bail!("`{name}` starts {} run ids; give more of one (see `fleetctl runs`)", several.len()),
+        }
+    }
+
+    fn labelled(&self, label: &str) -> Result<Option<Manifest>> {
+        self.manifests()?.filter_ok(|manifest| manifest.label.as_deref() == Some(label)).next().transpose()
+    }
+
+    /// The named run, or the latest.
+    pub fn select(&self, name: Option<&str>) -> Result<Run> {
+        let latest = self.manifests()?.next().with_context(|| self.empty_message())?;
+        let Some(name) = name else { return self.open(latest?) };
+        let Some(manifest) = self.find(name)? else {
+            let labels = self.manifests()?.flatten().filter_map(|manifest| manifest.label).collect_vec();
+            bail!("no run has the id or label `{name}`{} (see `fleetctl runs`)", text::suggestion(name, &labels));
+        };
+        self.open(manifest)
+    }
+
+    pub(crate) fn empty_message(&self) -> String {
+        format!(
+            "there are no runs in {}; make one with `fleetctl run PLAN`, or name another --store",
+            self.root.display()
+        )
+    }
+
+    pub fn open(&self, manifest: Manifest) -> Result<Run> {
+        let path = self.folder_of(&manifest.id).join(JOURNAL);
+        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut run = Run::new(manifest);
+        if !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+            run.state = State::Unfinished;
+        }
+        let (mut reader, mut line) = (BufReader::new(file), Vec::new());
+        for number in 1.. {
+            line.clear();
+            reader.read_until(b'\n', &mut line)?;
+            // A line without its end was cut short, or is being written.
+            if line.last() != Some(&b'\n') {
+                break;
+            }
+            run.apply(
+                serde_json::from_slice(&line).with_context(|| format!("{}:{number} is damaged", path.display()))?,
+            );
+        }
+        Ok(run)
+    }
+
+    /// Something that the controller remembers between commands.
+    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        read_json(&self.root.join(name))
+    }
+
+    pub fn remember(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        fs::create_dir_all(&self.root).with_context(|| format!("cannot create {}", self.root.display()))?;
+        write_json(&self.root.join(name), value)
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => {
+            let bytes = read.with_context(|| format!("cannot read {}", path.display()))?;
+            serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
+        }
+    }
+}
+
+fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_whole(path, |file| Ok(file.write_all(&serde_json::to_vec_pretty(value)?)?))
+}
+
+/// A reader sees the old file or the new one, never a part.
+fn write_whole(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let write = || -> Result<()> {
+        let folder = path.parent().context("no folder")?;
+        let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        fill(draft.as_file_mut())?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

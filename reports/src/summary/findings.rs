@@ -1,0 +1,201 @@
+//! Everything that failed or went unmeasured in a run, with one finding for each cause.
+
+use std::collections::{BTreeSet, HashSet};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::event::{Omission, Outcome, Place, Variant};
+use crate::finding::{Finding, Kind, Severity};
+use crate::hostlist;
+use crate::run::{Attempt, Run, State};
+use crate::text::count;
+
+pub fn findings(run: &Run) -> Vec<Finding> {
+    findings_within(run, &|_| true)
+}
+
+/// The findings that bear on some variants only. Worst first.
+pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+    let launches = run.launches().filter(|attempt| wanted(&attempt.launch.variant)).collect_vec();
+    let mut found = failures(&launches);
+    found.extend(
+        run.lost.iter().map(|lost| Finding::incomplete(format!("{} {}", lost.host, lost.reason)).on_host(&lost.host)),
+    );
+    found.extend(missing_stacks(run, wanted));
+    found.extend(grouped(run.unmeasured.iter().filter(|omission| wanted(&omission.variant))).map(
+        |(hosts, what, reason)| {
+            on_hosts(
+                Finding::incomplete(format!("{what} was not measured on {}: {reason}", hostlist::compress(&hosts))),
+                &hosts,
+            )
+        },
+    ));
+    match run.state {
+        State::Finished => {}
+        State::Running => found.push(Finding::incomplete("the run is still going".to_owned())),
+        State::Interrupted => found.push(Finding::incomplete("the run was interrupted".to_owned())),
+        State::Unfinished => {
+            found.push(Finding::incomplete("the run's controller ended before the run did".to_owned()))
+        }
+    }
+    // What follows is the safety net: if a cause is on the list, it explains these too.
+    if found.iter().all(|finding| finding.severity != Severity::Incomplete) {
+        found.extend(gaps(run, &launches, wanted));
+    }
+    found.extend(second_attempts(run, wanted));
+    found.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    found
+}
+
+fn on_hosts(finding: Finding, hosts: &[&str]) -> Finding {
+    if let [host] = hosts { finding.on_host(host) } else { finding }
+}
+
+/// A benchmark's name, with its variants where there is a matrix.
+fn titled<'a>(benchmark: &str, variants: impl Iterator<Item = &'a str>) -> String {
+    let variants = variants.filter(|variant| !variant.is_empty()).unique().join("; ");
+    if variants.is_empty() { benchmark.to_owned() } else { format!("{benchmark} ({variants})") }
+}
+
+fn failures(launches: &[&Attempt]) -> Vec<Finding> {
+    let mut by_benchmark: IndexMap<&str, IndexMap<&Place, Vec<&Attempt>>> = IndexMap::new();
+    for attempt in launches {
+        by_benchmark
+            .entry(&attempt.launch.benchmark)
+            .or_default()
+            .entry(&attempt.launch.place)
+            .or_default()
+            .push(attempt);
+    }
+    let failed = |attempt: &&Attempt| attempt.outcome() == Some(Outcome::Failed);
+    let finding = |attempts: &[&Attempt], place: &str| {
+        let failures = attempts.iter().copied().filter(failed).collect_vec();
+        let first = failures.first()?;
+        let what = titled(&first.launch.benchmark, failures.iter().map(|attempt| attempt.launch.variant.as_str()));
+        let message = format!(
+            "{what} failed {place}, in {} of {}: {}",
+            failures.len(),
+            count(attempts.len(), "launch"),
+            first.reason()
+        );
+        Some(Finding { benchmark: Some(first.launch.benchmark.clone()), message, ..Finding::default() })
+    };
+
+    let mut found = Vec::new();
+    for places in by_benchmark.values() {
+        // The same variants failing everywhere point at the set-up, not at a host.
+        let failing_variants = |attempts: &Vec<&Attempt>| {
+            attempts
+                .iter()
+                .copied()
+                .filter(failed)
+                .map(|attempt| attempt.launch.variant.clone())
+                .collect::<BTreeSet<_>>()
+        };
+        if places.len() > 1 && places.values().map(failing_variants).all_equal() {
+            found.extend(finding(&places.values().flatten().copied().collect_vec(), "everywhere"));
+            continue;
+        }
+        for (place, attempts) in places {
+            found.extend(finding(attempts, &format!("on {place}")).map(|finding| located(finding, place)));
+        }
+    }
+    found
+}
+
+fn located(finding: Finding, place: &Place) -> Finding {
+    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+    let kind = if place.peer.is_empty() { Kind::Host } else { Kind::Link };
+    Finding { kind, host: given(&place.host), device: given(&place.device), peer: given(&place.peer), ..finding }
+}
+
+fn missing_stacks(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+    let mut hosts_by_problem: IndexMap<(&str, &str), Vec<&str>> = IndexMap::new();
+    for stack in run.stacks.iter().filter(|stack| wanted(&stack.variant)) {
+        if let Some(problem) = &stack.problem {
+            hosts_by_problem.entry((&stack.name, problem)).or_default().push(&stack.host);
+        }
+    }
+    let findings = hosts_by_problem.into_iter().map(|((stack, problem), hosts)| {
+        let hosts = hosts.into_iter().unique().collect_vec();
+        on_hosts(
+            Finding::incomplete(format!("stack {stack} is not usable on {}: {problem}", hostlist::compress(&hosts))),
+            &hosts,
+        )
+    });
+    findings.collect()
+}
+
+/// Hosts, what they left out, and why.
+fn grouped<'a>(omissions: impl Iterator<Item = &'a Omission>) -> impl Iterator<Item = (Vec<&'a str>, String, &'a str)> {
+    let mut groups: IndexMap<(&str, &str), Vec<&Omission>> = IndexMap::new();
+    for omission in omissions {
+        groups.entry((&omission.benchmark, &omission.reason)).or_default().push(omission);
+    }
+    groups.into_iter().map(|((benchmark, reason), group)| {
+        let hosts = group.iter().map(|omission| omission.host.as_str()).unique().collect();
+        (hosts, titled(benchmark, group.iter().map(|omission| omission.variant.as_str())), reason)
+    })
+}
+
+fn gaps(run: &Run, launches: &[&Attempt], wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+    if launches.is_empty() {
+        return vec![Finding::incomplete(
+            "nothing was measured: no benchmark could run on any of these hosts".to_owned(),
+        )];
+    }
+    let unsettled =
+        launches.iter().filter(|attempt| !matches!(attempt.outcome(), Some(Outcome::Passed | Outcome::Failed)));
+    let mut messages = unsettled
+        .map(|attempt| {
+            format!("{} did not finish on {}: {}", attempt.launch.benchmark, attempt.launch.place, attempt.reason())
+        })
+        .unique()
+        .collect_vec();
+
+    let ran: HashSet<(&str, &str)> =
+        launches.iter().map(|attempt| (attempt.launch.benchmark.as_str(), attempt.launch.variant.as_str())).collect();
+    let idle = run
+        .methods
+        .iter()
+        .filter(|method| wanted(&method.variant) && !ran.contains(&(&method.benchmark, &method.variant)));
+    for (benchmark, methods) in
+        idle.into_group_map_by(|method| &method.benchmark).into_iter().sorted_by_key(|(name, _)| *name)
+    {
+        messages.push(format!(
+            "{} ran on no host",
+            titled(benchmark, methods.iter().map(|method| method.variant.as_str()))
+        ));
+    }
+    let applies = |variant: &String| {
+        run.methods.iter().any(|method| method.variant == *variant) || ran.iter().any(|(_, name)| name == variant)
+    };
+    let unused = run.manifest.variants.iter().map(Variant::name).filter(|variant| wanted(variant) && !applies(variant));
+    messages.extend(unused.map(|variant| format!("no benchmark applies to the variant {variant}")));
+    messages.into_iter().map(Finding::incomplete).collect()
+}
+
+/// A launch that had to be tried again lost nothing, but its host deserves a look.
+fn second_attempts(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+    let retried = run.attempts.iter().filter(|((launch, attempt), first)| {
+        wanted(&first.launch.variant) && run.attempts.contains_key(&(*launch, attempt + 1))
+    });
+    let warnings = retried.map(|(_, first)| Finding {
+        severity: Severity::Warn,
+        message: format!("{} was launched again: {}", first.launch.benchmark, first.reason()),
+        ..Finding::default()
+    });
+    warnings.unique_by(|finding| finding.message.clone()).collect()
+}
+
+pub fn skips(run: &Run) -> Vec<String> {
+    let skipped = grouped(run.skipped.iter())
+        .map(|(hosts, what, reason)| format!("{what} on {}: {reason}", hostlist::compress(&hosts)));
+    let unused = run
+        .manifest
+        .benchmarks
+        .iter()
+        .filter(|name| !run.methods.is_empty() && run.methods.iter().all(|method| method.benchmark != **name));
+    skipped.chain(unused.map(|name| format!("{name}: its `when` holds on no host"))).collect()
+}

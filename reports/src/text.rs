@@ -1,0 +1,75 @@
+//! Small pieces of wording.
+
+/// The choice that `typed` was most likely meant to be.
+pub fn nearest<'a>(typed: &str, choices: &'a [impl AsRef<str>]) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let likeness = |choice: &str| {
+        let choice = choice.to_lowercase();
+        strsim::normalized_damerau_levenshtein(&typed, &choice).max(strsim::jaro_winkler(&typed, &choice) - 0.3)
+    };
+    let scored = choices.iter().map(|choice| (likeness(choice.as_ref()), choice.as_ref()));
+    scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
+}
+
+/// To be put after a complaint about `typed`. Empty if there is nothing to suggest.
+pub fn suggestion(typed: &str, choices: &[impl AsRef<str>]) -> String {
+    match nearest(typed, choices) {
+        Some(choice) => format!("; did you mean `{choice}`?"),
+        None if choices.is_empty() || choices.len() > 30 => String::new(),
+        None => format!("; the choices are {}", choices.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+/// As in `1 host` and `2 launches`.
+pub fn count(number: usize, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with("ch") || noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{number} {noun}{ending}")
+}
+
+/// Other programs' text, with nothing left in it that could drive a terminal.
+pub fn printable(text: &str) -> String {
+    let plain = console::strip_ansi_codes(text).replace("\r\n", "\n").replace('\r', "\n");
+    plain.chars().filter(|letter| !letter.is_control() || matches!(letter, '\n' | '\t')).collect()
+}
+
+/// The last line that says anything, cut to a length that fits in a sentence.
+pub fn last_line(output: &str) -> Option<String> {
+    let line = output.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty())?;
+    Some(excerpt(line))
+}
+
+pub fn excerpt(line: &str) -> String {
+    let start: String = line.chars().take(1000).collect();
+    console::truncate_str(printable(&start).trim(), 200, "…").into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggests_only_what_is_near() {
+        let keys = ["repeat", "matrix", "benchmarks", "name", "run"];
+        for (typed, meant) in [
+            ("repaet", "repeat"),
+            ("Benchmark", "benchmarks"),
+            ("nmae", "name"),
+            ("bench", "benchmarks"),
+            ("rnu", "run"),
+        ] {
+            assert_eq!(nearest(typed, &keys), Some(meant));
+        }
+        assert_eq!(nearest("zzz", &keys), None);
+    }
+
+    #[test]
+    fn output_cannot_drive_a_terminal() {
+        let shown = printable("\x1b[2Ja\x1b]0;title\x07b\u{9b}31m\r\nc\td\x08");
+        assert!(shown.chars().all(|letter| !letter.is_control() || "\n\t".contains(letter)), "{shown:?}");
+        assert!(shown.starts_with('a') && shown.ends_with("\nc\td"));
+    }
+}
