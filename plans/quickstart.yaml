@@ -4,7 +4,7 @@ name: quickstart
 
 matrix:
   buffers:
-    small: {buffer: 8KiB}
+    small: {buffer: 16KiB}
     auto: {buffer: null}        # the kernel's own tuning
 repeat: 8
 

@@ -11,7 +11,8 @@ params:
   buffer: {type: size, help: "Socket buffer size, instead of the kernel's own tuning"}
 
 server: >-
-  "$FLEET_AGENT" bench tcp-server --port {{ port }}{% if peer == "127.0.0.1" %} --loopback{% endif %}
+  "$FLEET_AGENT" bench tcp-server --port {{ port }}{% if peer == "127.0.0.1" %} --loopback{% endif %}{% if buffer %}
+  --buffer {{ buffer }}{% endif %}
 run: >-
   "$FLEET_AGENT" bench tcp --connect {{ peer }} --port {{ port }} --test {{ test }}
   --sizes {{ sizes }} --duration {{ duration }}s --streams {{ streams }}{% if buffer %} --buffer {{ buffer }}{% endif %}

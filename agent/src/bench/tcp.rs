@@ -13,7 +13,7 @@ use clap::value_parser;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
 use serde::{Deserialize, Serialize};
-use socket2::{Domain, SockRef, Socket, Type};
+use socket2::{Domain, Socket, Type};
 
 use super::{Figure, in_parallel, quantile};
 
@@ -43,7 +43,6 @@ struct Greeting {
 struct Job {
     test: Test,
     size: u64,
-    buffer: Option<usize>,
 }
 
 /// Both ends of a launch have the same value here, which keeps other clients out.
@@ -51,12 +50,15 @@ fn launch_id() -> String {
     std::env::var("FLEET_LAUNCH").unwrap_or_default()
 }
 
-fn tune(stream: &TcpStream, buffer: Option<usize>) -> io::Result<()> {
+/// Buffers are set before the handshake, which fixes the window's scale. Accepted sockets inherit all this.
+fn socket_for(address: SocketAddr, buffer: Option<usize>) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if let Some(bytes) = buffer {
-        SockRef::from(stream).set_send_buffer_size(bytes)?;
-        SockRef::from(stream).set_recv_buffer_size(bytes)?;
+        socket.set_send_buffer_size(bytes)?;
+        socket.set_recv_buffer_size(bytes)?;
     }
-    stream.set_nodelay(true)
+    socket.set_tcp_nodelay(true)?;
+    Ok(socket)
 }
 
 /// Fills `message`. False if the other end closed instead.
@@ -83,6 +85,9 @@ pub struct Server {
     /// Accept connections from this host only
     #[arg(long)]
     loopback: bool,
+    /// Socket buffer size in bytes, instead of the kernel's own tuning
+    #[arg(long)]
+    buffer: Option<usize>,
 }
 
 impl Server {
@@ -106,7 +111,7 @@ impl Server {
 
     fn listen(&self) -> io::Result<TcpListener> {
         let bind = |address: SocketAddr| {
-            let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+            let socket = socket_for(address, self.buffer)?;
             if address.is_ipv6() {
                 socket.set_only_v6(false)?;
             }
@@ -132,7 +137,6 @@ fn read_greeting(stream: &TcpStream) -> Option<Greeting> {
 
 fn serve(mut stream: TcpStream, job: Job) -> Result<()> {
     ensure!((1..=MAX_SIZE).contains(&job.size), "the client asked for messages of {} bytes", job.size);
-    tune(&stream, job.buffer)?;
     stream.write_all(b"+")?;
     match job.test {
         Test::Latency => {
@@ -178,7 +182,7 @@ pub struct Client {
 impl Client {
     pub fn run(self) -> Result<()> {
         for &size in &self.sizes {
-            let job = Job { test: self.test, size, buffer: self.buffer };
+            let job = Job { test: self.test, size };
             let streams = (0..self.streams).map(|_| self.start(job)).collect::<Result<Vec<_>>>()?;
             let print = |metric, value, unit| Figure { metric, value, unit, case: "", size_bytes: Some(size) }.print();
             match self.test {
@@ -203,12 +207,15 @@ impl Client {
         let connect = || {
             let mut attempt = Err(io::ErrorKind::AddrNotAvailable.into());
             for address in (self.connect.as_str(), self.port).to_socket_addrs()? {
-                attempt = attempt.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_TIME));
+                attempt = attempt.or_else(|_: io::Error| {
+                    let socket = socket_for(address, self.buffer)?;
+                    socket.connect_timeout(&address.into(), CONNECT_TIME)?;
+                    Ok(TcpStream::from(socket))
+                });
             }
             attempt
         };
         let mut stream = connect().with_context(|| format!("cannot connect to {} port {}", self.connect, self.port))?;
-        tune(&stream, self.buffer)?;
         stream.write_all(format!("{}\n", serde_json::to_string(&Greeting { launch: launch_id(), job })?).as_bytes())?;
         Ok(stream)
     }
