@@ -73,7 +73,9 @@ pub async fn run(
             continue;
         }
         freed.extend(slot.hosts());
-        slot.hosts().for_each(|host| drop(state.active.remove(&host)));
+        for host in slot.hosts() {
+            state.active.remove(&host);
+        }
         // The partner of a lost host is still owed this measurement.
         if outcome != Outcome::Lost || lost.is_empty() {
             state.settled.push(slot);

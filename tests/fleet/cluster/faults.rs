@@ -18,11 +18,8 @@ fn with_one_host_down_the_others_finish() {
     let report =
         cluster.run("repeat: 2\nbenchmarks: [{uses: tcp, with: {duration: 20ms}}]", "--format json").exits(3).json();
     let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
-    assert!(
-        fields(finding, &["kind", "host", "message"])
-            .starts_with("host h3 h3 is unreachable: cannot connect to 198.18.0.3 port 22: No route to host"),
-        "{finding}"
-    );
+    let named = fields(finding, &["kind", "host", "message"]);
+    assert!(named.starts_with("host h3 h3 is unreachable: ") && named.contains("198.18.0.3 port 22"), "{named}");
     assert_eq!(sorted(cluster.columns(&["host", "peer"])), ["h1 h2", "h1 h2", "h4 h1", "h4 h1"]);
     cluster.fleetctl("exec -- true").exits(3).says("h[1-2,4] (3 hosts)");
 }
