@@ -109,7 +109,8 @@ fn jump_hosts_and_proxy_commands_reach_a_host_that_we_cannot() {
     }
     connect(&cluster, "Host h1\nProxyJump stranger@198.18.0.2", "")
         .exits(3)
-        .says("jump host stranger@198.18.0.2: cannot log in");
+        .says("jump host")
+        .says("cannot log in as stranger");
     connect(&cluster, "Host h1 a\nProxyJump b\nHost b\nProxyJump a", "").exits(3).says("loop");
 
     connect(&cluster, "", "");
