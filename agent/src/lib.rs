@@ -14,7 +14,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
-use fleet_proto::Mode;
+use fleet_proto::{Mode, ProbeRequest};
 use sha2::{Digest, Sha256};
 
 /// The running program, even after an upgrade has replaced its file.
@@ -44,7 +44,11 @@ enum Cli {
         private: bool,
     },
     /// Print this host's facts as JSON
-    Probe,
+    Probe {
+        /// Read sys/, proc/ and opt/ below this folder
+        #[arg(long, value_name = "DIR")]
+        sysroot: Option<String>,
+    },
     /// Run a built-in benchmark
     #[command(subcommand)]
     Bench(bench::Bench),
@@ -53,12 +57,17 @@ enum Cli {
     /// Run one task for the daemon
     #[command(hide = true)]
     Supervise { task_dir: PathBuf },
+    /// Answer the daemon's questions from a vendor's library
+    #[command(hide = true)]
+    Vendor { library: probe::Library, paths: Vec<PathBuf> },
 }
 
 /// Whether this process was started to do an agent's work. The `local` transport has fleetctl's
 /// own executable play the agent.
 pub fn was_invoked() -> bool {
-    std::env::args_os().nth(1).is_some_and(|first| ["serve", "supervise", "bench"].iter().any(|name| first == *name))
+    std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| ["serve", "supervise", "bench", "vendor"].iter().any(|name| first == *name))
 }
 
 pub fn main() -> ExitCode {
@@ -77,7 +86,11 @@ fn run(command: Cli) -> Result<()> {
         Cli::Serve { dir, private: true, .. } => block_on(daemon::serve_private(&dir)),
         Cli::Serve { dir, service: true, .. } => block_on(daemon::serve(&dir, Mode::Service)),
         Cli::Serve { dir, .. } => block_on(daemon::serve(&dir, Mode::OnDemand)),
-        Cli::Probe => print_line(&serde_json::to_string_pretty(&probe::probe())?),
+        Cli::Probe { sysroot } => {
+            let request = ProbeRequest { sysroot: sysroot.unwrap_or_default(), ..ProbeRequest::default() };
+            print_line(&serde_json::to_string_pretty(&probe::Prober::new(request)?.facts(Path::new(".")))?)
+        }
+        Cli::Vendor { library, paths } => probe::answer_for(library, &paths),
         Cli::Bench(bench) => bench.run(),
         Cli::Hash => print_line(&hash(&std::fs::read(OWN_EXE)?)),
         Cli::Supervise { task_dir } => block_on(task::supervise(&task_dir)),

@@ -3,6 +3,8 @@
 mod cli;
 mod deploy;
 mod exit;
+mod hardware;
+mod health;
 mod inventory;
 mod library;
 mod link;

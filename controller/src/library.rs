@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use fleet_reports::text::suggestion;
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
@@ -63,9 +63,18 @@ impl Library {
         if let Some(path) = self.0.iter().map(|root| root.join(&file)).find(|path| path.is_file()) {
             return Source::read(&path);
         }
-        match CONFIGS.get_file(&file).and_then(|file| file.contents_utf8()) {
-            Some(text) => Ok(Source { name: format!("configs/{file}").into(), text: text.to_owned() }),
-            None => bail!("there is no `{name}` among the {}{}", shelf.folder(), suggestion(name, &self.names(shelf))),
-        }
+        shipped(&file).with_context(|| {
+            format!("there is no `{name}` among the {}{}", shelf.folder(), suggestion(name, &self.names(shelf)))
+        })
     }
+
+    /// The shipped file, then the user's that add to it, in rising order of precedence.
+    pub fn layers(&self, file: &str) -> Result<Vec<Source>> {
+        let own = self.0.iter().rev().map(|root| root.join(file)).filter(|path| path.is_file());
+        shipped(file).map(Ok).into_iter().chain(own.map(|path| Source::read(&path))).collect()
+    }
+}
+
+fn shipped(file: &str) -> Option<Source> {
+    Some(Source { name: format!("configs/{file}").into(), text: CONFIGS.get_file(file)?.contents_utf8()?.to_owned() })
 }

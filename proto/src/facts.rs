@@ -1,15 +1,47 @@
 //! What a probe says about a host. A value that could not be read is absent, never zero.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
     pub hostname: String,
+    /// The maker's name for the server.
+    pub machine: Option<String>,
     pub os: Option<String>,
     pub kernel: Option<String>,
     pub cpu: Cpu,
     pub memory_bytes: Option<u64>,
+    pub memory_available_bytes: Option<u64>,
+    /// Where the agent keeps its files.
+    pub disk_free_bytes: Option<u64>,
+    pub numa: Vec<NumaNode>,
+    pub settings: Settings,
+    /// Absent if they could not even be counted.
+    pub gpus: Option<Vec<Gpu>>,
+    pub nics: Option<Vec<Nic>>,
+    pub toolchains: Vec<Toolchain>,
+    /// Absent where there is no NVSwitch.
+    pub fabric_manager_runs: Option<bool>,
+    pub kernel_errors: Option<Vec<KernelError>>,
+    /// Probes that failed or were not permitted, with the reason.
+    pub problems: BTreeMap<String, String>,
+}
+
+impl Facts {
+    pub fn gpus(&self) -> &[Gpu] {
+        self.gpus.as_deref().unwrap_or_default()
+    }
+
+    pub fn nics(&self) -> &[Nic] {
+        self.nics.as_deref().unwrap_or_default()
+    }
+
+    pub fn fabric_nics(&self) -> impl Iterator<Item = &Nic> {
+        self.nics().iter().filter(|nic| nic.role == Role::Fabric)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +49,244 @@ pub struct Facts {
 pub struct Cpu {
     pub arch: String,
     pub model: Option<String>,
+    pub sockets: Option<u32>,
     pub cores: Option<u32>,
     pub threads: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NumaNode {
+    pub id: u32,
+    /// As in `0-47,96-143`.
+    pub cpus: String,
+    pub memory_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Several, with commas, if the CPUs disagree.
+    pub governor: Option<String>,
+    pub numa_balancing: Option<bool>,
+    pub transparent_hugepages: Option<String>,
+    /// `off`, `passthrough` or `translated`, for the GPUs and NICs.
+    pub iommu: Option<String>,
+    /// What tasks may lock: `unlimited`, or bytes.
+    pub memlock: Option<String>,
+    /// `peer memory`, `dma-buf` or `none`.
+    pub gpu_direct: Option<String>,
+}
+
+/// A device's place on the PCI bus, and its link.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bus {
+    pub pci: Option<String>,
+    /// Vendor and device, as in `1002:74a1`.
+    pub pci_id: Option<String>,
+    pub numa_node: Option<u32>,
+    /// The root complex, then each bridge down to the device.
+    pub pci_path: Vec<String>,
+    pub pcie: Option<PcieLink>,
+    /// Switch ports above it that send peer traffic up to the CPU. Absent without root.
+    pub acs_bridges: Option<Vec<String>>,
+}
+
+/// Of the links between a device and the CPU, the one that is furthest below what it could do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PcieLink {
+    pub speed_gts: f64,
+    pub width: u32,
+    /// What both ends of that link support.
+    pub max_speed_gts: f64,
+    pub max_width: u32,
+    /// The bridge whose link it is, unless it is the device's own.
+    pub bridge: Option<String>,
+}
+
+/// One physical GPU, of either vendor.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gpu {
+    /// `gpu0` and so on, in the order of PCI addresses.
+    pub name: String,
+    /// `amd` or `nvidia`.
+    pub vendor: String,
+    pub model: Option<String>,
+    /// As a compiler wants it: `gfx942`, `sm_90`.
+    pub arch: Option<String>,
+    #[serde(flatten)]
+    pub bus: Bus,
+    pub state: GpuState,
+    /// Why it is not `ready`.
+    pub problem: Option<String>,
+    pub serial: Option<String>,
+    pub uuid: Option<String>,
+    pub memory_bytes: Option<u64>,
+    pub driver: Option<String>,
+    pub firmware: Option<String>,
+    pub partitions: Option<u32>,
+    pub partition_mode: Option<String>,
+    /// What the vendor's visibility variable calls it, or each of its partitions.
+    pub visible_ids: Vec<String>,
+    pub nearest_nic: Option<String>,
+    pub links: Option<GpuLinks>,
+    pub retired_pages: Option<u64>,
+    /// A row remap or page retirement waits for a reset.
+    pub repair_pending: Option<bool>,
+    pub repair_failed: Option<bool>,
+    pub power_limit_w: Option<f64>,
+    pub max_clock_mhz: Option<u32>,
+    #[serde(flatten)]
+    pub sensors: Sensors,
+    /// `ecc_corrected`, `ecc_uncorrected`, `pcie_replays`, `link_errors`: since the driver was loaded.
+    pub counters: Counters,
+    pub processes: Option<Vec<Process>>,
+}
+
+pub type Counters = BTreeMap<String, u64>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GpuState {
+    #[default]
+    Ready,
+    /// Kept from us on purpose: by a container, a scheduler or a virtual machine.
+    Hidden,
+    /// On the bus, but its driver does not serve it.
+    Broken,
+    /// The vendor's library gave no answer.
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sensors {
+    /// The hottest point that the vendor reports for the chip.
+    pub temperature_c: Option<f64>,
+    pub power_w: Option<f64>,
+    pub clock_mhz: Option<u32>,
+    /// Any of `power`, `thermal`, `hardware`. Empty if it runs freely.
+    pub throttled: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GpuLinks {
+    /// `nvlink` or `xgmi`.
+    pub kind: String,
+    /// Active NVLinks, or GPUs reached over XGMI.
+    pub up: u32,
+    /// XGMI links that should be up and are not.
+    pub down: Option<u32>,
+    pub hive: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    pub pid: u32,
+    pub name: Option<String>,
+}
+
+/// One verbs device.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Nic {
+    pub name: String,
+    /// `mlx5`, `bnxt`, `ionic` or `other`.
+    pub family: String,
+    pub model: Option<String>,
+    pub role: Role,
+    #[serde(flatten)]
+    pub bus: Bus,
+    pub guid: Option<String>,
+    pub driver: Option<String>,
+    pub firmware: Option<String>,
+    pub nearest_gpu: Option<String>,
+    pub ports: Vec<NicPort>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Fabric,
+    /// For management or storage. It is neither checked nor benchmarked.
+    Management,
+    /// All of its ports were switched off on purpose.
+    Disabled,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NicPort {
+    pub port: u32,
+    /// `active`, `down`, `init` or `armed`.
+    pub state: Option<String>,
+    pub physical_state: Option<String>,
+    pub disabled: bool,
+    pub rate_gbps: Option<f64>,
+    /// `InfiniBand` or `Ethernet`.
+    pub link_layer: Option<String>,
+    pub netdev: Option<String>,
+    /// The netdev's.
+    pub mtu: Option<u32>,
+    /// The routable RoCE v2 GID. InfiniBand needs none.
+    pub gid_index: Option<u32>,
+    pub gid: Option<String>,
+    /// `sequence_errors`, `timeouts`, `no_buffer`, `hard_errors`, `link_errors`, `link_downs`, `congestion`.
+    pub counters: Counters,
+}
+
+impl NicPort {
+    pub fn is_active(&self) -> bool {
+        self.state.as_deref().is_some_and(|state| state.starts_with("active"))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Toolchain {
+    /// `rocm` or `cuda`.
+    pub kind: String,
+    pub version: String,
+    /// Tells one TheRock nightly from another.
+    pub build: Option<String>,
+    pub path: String,
+}
+
+/// A line of the kernel's log that reports a hardware fault.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KernelError {
+    pub age_seconds: Option<u64>,
+    pub pci: Option<String>,
+    pub xid: Option<u32>,
+    pub text: String,
+}
+
+/// What happened on a host while one task ran.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Telemetry {
+    pub devices: Vec<DeviceTelemetry>,
+    pub kernel_errors: Vec<KernelError>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeviceTelemetry {
+    pub device: String,
+    pub samples: u32,
+    pub max_temperature_c: Option<f64>,
+    pub mean_power_w: Option<f64>,
+    pub mean_clock_mhz: Option<f64>,
+    /// The fraction of the samples.
+    pub throttled: Option<f64>,
+    pub throttle_reasons: Vec<String>,
+    /// Those that rose, and by how much.
+    pub counters: Counters,
 }

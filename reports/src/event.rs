@@ -9,6 +9,8 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::finding::Finding;
+
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,6 +50,8 @@ impl Variant {
 pub enum Event {
     Host(HostRecord),
     HostLost(LostHost),
+    /// From the health checks that a plan asked for. A host that fails one is left out.
+    Checked(Finding),
     Stack(StackRecord),
     Applies(Method),
     /// A host lacks what the benchmark requires. That is no fault.
@@ -191,6 +195,43 @@ pub struct TaskRecord {
     pub seconds: f64,
     /// Output past the limit, which the log lacks.
     pub dropped_bytes: u64,
+    #[serde(default, skip_serializing_if = "TelemetryRecord::is_empty")]
+    pub telemetry: TelemetryRecord,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TelemetryRecord {
+    pub devices: Vec<DeviceRecord>,
+    pub kernel_errors: Vec<KernelRecord>,
+}
+
+impl TelemetryRecord {
+    fn is_empty(&self) -> bool {
+        self.devices.is_empty() && self.kernel_errors.is_empty()
+    }
+}
+
+/// One GPU or NIC while one task ran.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct DeviceRecord {
+    pub device: String,
+    pub samples: u32,
+    pub max_temperature_c: Option<f64>,
+    pub mean_power_w: Option<f64>,
+    pub mean_clock_mhz: Option<f64>,
+    /// The fraction of the samples.
+    pub throttled: Option<f64>,
+    pub throttle_reasons: Vec<String>,
+    /// Those that rose, and by how much.
+    pub counters: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KernelRecord {
+    pub device: Option<String>,
+    pub text: String,
+    /// Of the hardware, and not of the program.
+    pub is_fault: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

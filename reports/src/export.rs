@@ -13,6 +13,7 @@ use crate::run::Run;
 pub enum Table {
     Measurements,
     Launches,
+    Telemetry,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +27,7 @@ pub enum Format {
 pub fn export(run: &Run, table: Table, format: Format, out: &mut impl Write) -> Result<()> {
     let frame = match table {
         Table::Measurements => frames::measurements(run)?,
+        Table::Telemetry => frames::telemetry(run)?,
         Table::Launches => frames::launches(run)?,
     };
     match format {

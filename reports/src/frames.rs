@@ -49,7 +49,9 @@ pub fn launches(run: &Run) -> Result<DataFrame> {
         column("benchmark", &rows, |row| row.launch.benchmark.as_str()),
         column("variant", &rows, |row| row.launch.variant.as_str()),
         column("host", &rows, |row| row.launch.place.host.as_str()),
+        column("device", &rows, |row| row.launch.place.device.as_str()),
         column("peer", &rows, |row| row.launch.place.peer.as_str()),
+        column("peer_device", &rows, |row| row.launch.place.peer_device.as_str()),
         column("round", &rows, |row| row.launch.round),
         column("repeat", &rows, |row| row.launch.repeat),
         column("attempt", &rows, |row| row.launch.attempt),
@@ -59,6 +61,32 @@ pub fn launches(run: &Run) -> Result<DataFrame> {
         column("reason", &rows, |row| row.reason()),
         column("command", &rows, |row| command(row)),
         column("stacks", &rows, |row| stacks(&row.launch)),
+    ];
+    Ok(DataFrame::new(rows.len(), columns)?)
+}
+
+/// One row for each device of each launch.
+pub fn telemetry(run: &Run) -> Result<DataFrame> {
+    let tasks = run.launches().flat_map(|attempt| {
+        attempt.result.iter().flat_map(|result| &result.tasks).map(|task| (attempt.launch.launch, task))
+    });
+    let rows = tasks
+        .flat_map(|(launch, task)| task.telemetry.devices.iter().map(move |seen| (launch, task.host.as_str(), seen)))
+        .collect_vec();
+    let columns = vec![
+        column("run", &rows, |_| run.manifest.id.as_str()),
+        column("launch", &rows, |(launch, ..)| *launch),
+        column("host", &rows, |(_, host, _)| *host),
+        column("device", &rows, |(.., seen)| seen.device.as_str()),
+        column("samples", &rows, |(.., seen)| seen.samples),
+        column("max_temperature_c", &rows, |(.., seen)| seen.max_temperature_c),
+        column("mean_power_w", &rows, |(.., seen)| seen.mean_power_w),
+        column("mean_clock_mhz", &rows, |(.., seen)| seen.mean_clock_mhz),
+        column("throttled", &rows, |(.., seen)| seen.throttled),
+        column("throttle_reasons", &rows, |(.., seen)| seen.throttle_reasons.join(",")),
+        column("counters", &rows, |(.., seen)| {
+            seen.counters.iter().map(|(name, rise)| format!("{name}={rise}")).join(",")
+        }),
     ];
     Ok(DataFrame::new(rows.len(), columns)?)
 }
@@ -134,6 +162,11 @@ pub fn by_row(rows: &[Observation], aggregates: impl AsRef<[Expr]>) -> Result<(V
         RowKey { benchmark, variant, hardware, metric, case, size_bytes, unit, better }
     });
     Ok((keys.collect(), frame))
+}
+
+/// One row's values of an aggregate that kept them all.
+pub fn list(frame: &DataFrame, name: &str, row: usize) -> Result<Series> {
+    Ok(frame.column(name)?.list()?.get_as_series(row).unwrap_or_default())
 }
 
 /// Puts rows in reading order: benchmarks as the plan has them, like rows together, sizes ascending.

@@ -80,6 +80,15 @@ pub fn compress(hosts: &[impl AsRef<str>]) -> String {
     folded.chain(plain).join(",")
 }
 
+/// Groups hosts that have the same thing to say, in the order of their first.
+pub fn fold<'a, T: Eq + std::hash::Hash>(said: impl IntoIterator<Item = (&'a str, T)>) -> IndexMap<T, Vec<&'a str>> {
+    let mut groups: IndexMap<T, Vec<&str>> = IndexMap::new();
+    for (host, thing) in said {
+        groups.entry(thing).or_default().push(host);
+    }
+    groups
+}
+
 #[cfg(test)]
 mod tests {
     use rand::prelude::*;

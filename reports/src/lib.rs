@@ -11,5 +11,6 @@ pub mod render;
 pub mod run;
 pub mod store;
 pub mod summary;
+mod telemetry;
 pub mod text;
 pub mod units;

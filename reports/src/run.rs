@@ -10,10 +10,13 @@ use crate::event::{
     Event, Figure, HostRecord, Launch, LaunchResult, LostHost, Manifest, Method, Omission, Outcome, StackRecord,
 };
 
+use crate::finding::{Finding, Kind};
+
 pub struct Run {
     pub manifest: Manifest,
     pub hosts: IndexMap<String, HostRecord>,
     pub lost: Vec<LostHost>,
+    pub checks: Vec<Finding>,
     pub stacks: Vec<StackRecord>,
     pub methods: Vec<Method>,
     pub skipped: Vec<Omission>,
@@ -66,6 +69,7 @@ impl Run {
             manifest,
             hosts: IndexMap::new(),
             lost: Vec::new(),
+            checks: Vec::new(),
             stacks: Vec::new(),
             methods: Vec::new(),
             skipped: Vec::new(),
@@ -80,6 +84,7 @@ impl Run {
         match event {
             Event::Host(host) => drop(self.hosts.insert(host.name.clone(), host)),
             Event::HostLost(lost) => self.lost.push(lost),
+            Event::Checked(finding) => self.checks.push(finding),
             Event::Stack(stack) => self.stacks.push(stack),
             Event::Applies(method) => self.methods.push(method),
             Event::Skipped(omission) => self.skipped.push(omission),
@@ -115,6 +120,28 @@ impl Run {
 
     pub fn hardware_of(&self, host: &str) -> &str {
         self.hosts.get(host).map_or("", |host| &host.hardware)
+    }
+
+    /// Adds what a return form asks for about the finding's device.
+    pub fn identify(&self, finding: Finding) -> Finding {
+        let facts = finding.host.as_ref().and_then(|host| self.hosts.get(host)).map(|host| &host.facts);
+        let named = |list: &str| {
+            facts?[list].as_array()?.iter().find(|device| device["name"].as_str() == finding.device.as_deref())
+        };
+        let Some((kind, device)) =
+            named("gpus").map(|gpu| (Kind::Gpu, gpu)).or(named("nics").map(|nic| (Kind::Nic, nic)))
+        else {
+            return finding;
+        };
+        let text = |keys: &[&str]| keys.iter().find_map(|key| device[key].as_str()).map(str::to_owned);
+        let kind = if finding.kind == Kind::Host { kind } else { finding.kind };
+        Finding {
+            kind,
+            model: text(&["model", "family"]),
+            pci: text(&["pci"]),
+            serial: text(&["serial", "uuid", "guid"]),
+            ..finding
+        }
     }
 
     pub fn seconds(&self) -> Option<f64> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use fleet_proto::agent_server::Agent;
 use fleet_proto::{
-    CancelRequest, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL, Port, PortRequest, RunId,
-    TaskRequest,
+    CancelRequest, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL, Port, PortRequest,
+    ProbeRequest, RunId, TaskRequest,
 };
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -16,7 +16,8 @@ use tonic::{Request, Response, Status};
 
 use super::holds::Holds;
 use super::tasks::{Tasks, checked_name};
-use crate::{folder, probe};
+use crate::folder;
+use crate::probe::Prober;
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -68,8 +69,10 @@ impl Agent for Service {
         }))
     }
 
-    async fn probe(&self, _: Request<Empty>) -> Reply<FactsJson> {
-        let facts = tokio::task::spawn_blocking(probe::probe).await.map_err(failed)?;
+    async fn probe(&self, request: Request<ProbeRequest>) -> Reply<FactsJson> {
+        let dir = self.dir.clone();
+        let probe = move || Prober::new(request.into_inner()).map(|prober| prober.facts(&dir));
+        let facts = tokio::task::spawn_blocking(probe).await.map_err(failed)?.map_err(failed)?;
         Ok(Response::new(FactsJson { json: serde_json::to_string(&facts).map_err(failed)? }))
     }
 

@@ -13,7 +13,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fleet_proto::record::Kind;
-use fleet_proto::{Cause, Ended, JournalEntry, TaskId, TaskSpec};
+use fleet_proto::{Cause, Ended, JournalEntry, ProbeRequest, TaskId, TaskSpec};
+use futures::future::OptionFuture;
 use futures::{Stream, stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
@@ -22,10 +23,14 @@ use tokio::sync::{mpsc, watch};
 use super::holds::Use;
 use super::ports::{Lease, Ports};
 use crate::folder;
+use crate::probe::{Monitor, Watch};
 use crate::task::{Order, encode_spec, journal, processes};
 
 /// Journals that nobody came back for are removed after this long.
 const UNCOLLECTED_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// Beside a task's journal, once the task has ended.
+const TELEMETRY: &str = "telemetry.json";
 
 pub struct Tasks {
     root: PathBuf,
@@ -37,6 +42,8 @@ struct State {
     running: HashMap<PathBuf, Running>,
     leases: HashMap<PathBuf, Lease>,
     ports: Ports,
+    /// By run.
+    monitors: HashMap<String, Arc<Monitor>>,
 }
 
 #[derive(Clone)]
@@ -113,10 +120,20 @@ impl Tasks {
         let (orders, order_queue) = mpsc::unbounded_channel();
         let (announce, progress) = watch::channel(());
         state.running.insert(task.clone(), Running { orders, progress });
+        let monitor = |request: &ProbeRequest| Arc::new(Monitor::new(request.clone()));
+        let monitor = spec
+            .telemetry
+            .as_ref()
+            .map(|request| state.monitors.entry(id.run.clone()).or_insert_with(|| monitor(request)).clone());
         let (tasks, spec) = (self.clone(), encode_spec(spec));
         tokio::spawn(async move {
+            // The supervisor waits for its spec, so the counters are read before the task starts.
+            let watch = OptionFuture::from(monitor.map(Monitor::watch)).await;
             if !attend(supervisor, &spec, order_queue, &announce).await {
                 processes::kill_marked(&task);
+            }
+            if let Some(telemetry) = OptionFuture::from(watch.map(Watch::finish)).await.flatten() {
+                let _ = fs::write(task.join(TELEMETRY), telemetry);
             }
             let mut state = tasks.state();
             state.running.remove(&task);
@@ -131,9 +148,9 @@ impl Tasks {
         let task = self.folder_of(id)?;
         let progress = self.state().running.get(&task).map(|running| running.progress.clone());
         let reader = journal::Reader::open(&task, offset).context("the task's journal is gone")?;
-        Ok(stream::try_unfold(Some((reader, progress)), |state| async {
-            let Some((mut reader, mut progress)) = state else { return Ok(None) };
-            let kind = loop {
+        Ok(stream::try_unfold(Some((reader, progress, task)), |state| async {
+            let Some((mut reader, mut progress, task)) = state else { return Ok(None) };
+            let mut kind = loop {
                 if let Some(kind) = reader.next()? {
                     break kind;
                 }
@@ -145,9 +162,13 @@ impl Tasks {
                 }
             };
             let last = matches!(kind, Kind::Ended(_));
+            if let Kind::Ended(ended) = &mut kind {
+                OptionFuture::from(progress.take().map(until_gone)).await;
+                ended.telemetry_json = fs::read_to_string(task.join(TELEMETRY)).unwrap_or_default();
+            }
             let entry =
                 JournalEntry { record: Some(fleet_proto::Record { kind: Some(kind) }), next_offset: reader.offset() };
-            Ok(Some((entry, (!last).then_some((reader, progress)))))
+            Ok(Some((entry, (!last).then_some((reader, progress, task)))))
         }))
     }
 
@@ -163,6 +184,7 @@ impl Tasks {
     }
 
     pub async fn close(&self, run: &str) -> Result<()> {
+        self.state().monitors.remove(run);
         let run = self.root.join(checked_name(run)?);
         self.end_below(&run, Order::Cancel).await;
         self.state().leases.retain(|task, _| !task.starts_with(&run));
@@ -187,10 +209,14 @@ impl Tasks {
         for running in &doomed {
             let _ = running.orders.send(order);
         }
-        for mut running in doomed {
-            while running.progress.changed().await.is_ok() {}
+        for running in doomed {
+            until_gone(running.progress).await;
         }
     }
+}
+
+async fn until_gone(mut progress: watch::Receiver<()>) {
+    while progress.changed().await.is_ok() {}
 }
 
 /// Creates the task's folder and empty journal. False if the id was seen before.

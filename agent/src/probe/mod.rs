@@ -1,22 +1,122 @@
-//! Reads a host's facts.
+//! Reads a host's facts: from sysfs where it can, and from vendors' libraries in child processes.
 
-use fleet_proto::facts::{Cpu, Facts};
-use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+mod amd;
+mod host;
+mod kernel_log;
+mod kfd;
+mod monitor;
+mod nvidia;
+mod pci;
+mod rdma;
+mod sysfs;
+mod toolchains;
+mod topology;
+mod vendor;
 
-pub fn probe() -> Facts {
-    let wanted =
-        RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()).with_memory(MemoryRefreshKind::nothing().with_ram());
-    let system = System::new_with_specifics(wanted).expect("sysinfo supports Linux");
-    Facts {
-        hostname: crate::folder::hostname(),
-        os: System::name().ok().zip(System::os_version().ok()).map(|(name, version)| format!("{name} {version}")),
-        kernel: System::kernel_version().ok(),
-        cpu: Cpu {
-            arch: System::cpu_arch(),
-            model: system.cpus().first().map(|cpu| cpu.brand().trim().to_owned()).filter(|model| !model.is_empty()),
-            cores: System::physical_core_count().ok().map(|count| count as u32),
-            threads: Some(system.cpus().len() as u32).filter(|&count| count > 0),
-        },
-        memory_bytes: Some(system.total_memory()).filter(|&bytes| bytes > 0),
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use fleet_proto::ProbeRequest;
+use fleet_proto::facts::{Facts, Gpu, Toolchain};
+
+pub use monitor::{Monitor, Watch};
+pub use vendor::{Library, answer_for};
+use vendor::{Question, Vendor};
+
+pub struct Prober {
+    root: PathBuf,
+    fabric_nics: Vec<String>,
+    toolchains: Vec<Toolchain>,
+    nvml: Vendor,
+    amd_smi: Vendor,
+}
+
+type Problems = BTreeMap<String, String>;
+
+/// The result, or a note of why there is none.
+fn noting<T>(problems: &mut Problems, probe: &str, result: Result<T>) -> Option<T> {
+    result.map_err(|error| problems.insert(probe.to_owned(), format!("{error:#}"))).ok()
+}
+
+impl Prober {
+    pub fn new(request: ProbeRequest) -> Result<Self> {
+        let root = PathBuf::from(if request.sysroot.is_empty() { "/" } else { &request.sysroot });
+        ensure!(root.is_dir(), "the sysroot {} is not a folder", root.display());
+        let toolchains = toolchains::find(&root);
+        let newest_first = toolchains.iter().rev().filter(|toolchain| toolchain.kind == "rocm");
+        let amd_smi = newest_first.map(|rocm| root.join(rocm.path.trim_start_matches('/')).join("lib")).collect();
+        Ok(Self {
+            nvml: Vendor::new(Library::Nvml, Vec::new(), request.env.clone()),
+            amd_smi: Vendor::new(Library::AmdSmi, amd_smi, request.env),
+            fabric_nics: request.fabric_nics,
+            toolchains,
+            root,
+        })
+    }
+
+    /// `dir` is where free space matters.
+    pub fn facts(&self, dir: &Path) -> Facts {
+        let mut facts = host::facts(&self.root, dir);
+        let problems = &mut facts.problems;
+        let bus = pci::Devices::scan(&self.root);
+        facts.gpus = self.gpus(&bus, problems);
+        facts.nics = noting(problems, "nics", rdma::nics(&self.root));
+        facts.kernel_errors =
+            noting(problems, "kernel_log", kernel_log::Reader::from_start(&self.root).map(|mut log| log.errors()));
+        facts.fabric_manager_runs =
+            bus.as_ref().is_ok_and(nvidia::has_nvswitch).then(|| nvidia::fabric_manager_runs(&self.root));
+        facts.toolchains = self.toolchains.clone();
+        topology::relate(&mut facts, &self.root, &self.fabric_nics);
+        (facts.settings.iommu, facts.settings.gpu_direct) =
+            (host::iommu(&self.root, &facts), host::gpu_direct(&self.root, &facts));
+        facts
+    }
+
+    fn gpus(&self, bus: &Result<pci::Devices>, problems: &mut Problems) -> Option<Vec<Gpu>> {
+        let devices = bus.as_ref().map_or(&[][..], |devices| &devices.0);
+        // At once, so that two libraries that hang cost one deadline.
+        let (amd, nvidia) = std::thread::scope(|scope| {
+            let amd = scope.spawn(|| amd::gpus(&self.root, devices, &self.amd_smi));
+            let nvidia = nvidia::gpus(&self.root, devices, &self.nvml);
+            (amd.join().expect("a probe does not panic"), nvidia)
+        });
+        let mut gpus: Vec<Gpu> = amd.0.into_iter().chain(nvidia.0).collect();
+        problems.extend(amd.1.into_iter().chain(nvidia.1));
+        gpus.sort_by(|a, b| a.bus.pci.cmp(&b.bus.pci));
+        for (index, gpu) in gpus.iter_mut().enumerate() {
+            gpu.name = format!("gpu{index}");
+            gpu.processes
+                .iter_mut()
+                .flatten()
+                .for_each(|process| process.name = sysfs::text(self.root.join(format!("proc/{}/comm", process.pid))));
+        }
+        let cause = bus
+            .as_ref()
+            .err()
+            .map(|error| format!("{error:#}"))
+            .or_else(|| problems.get("kfd").or(problems.get("nvml")).cloned());
+        match cause {
+            Some(cause) if gpus.is_empty() => noting(problems, "gpus", Err(anyhow::anyhow!(cause))),
+            _ => Some(gpus),
+        }
+    }
+
+    /// These GPUs again, with only the part that was asked for.
+    fn read_again(&self, gpus: &[Gpu], question: Question) -> Vec<Gpu> {
+        let ask = |vendor: &Vendor, name: &str| {
+            if gpus.iter().any(|gpu| gpu.vendor == name) {
+                vendor.ask(question).unwrap_or_default()
+            } else {
+                Vec::new()
+            }
+        };
+        let from_nvml = ask(&self.nvml, nvidia::VENDOR);
+        let from_amd_smi = if question == Question::Sensors { ask(&self.amd_smi, amd::VENDOR) } else { Vec::new() };
+        let again = |gpu: &Gpu| match gpu.vendor.as_str() {
+            amd::VENDOR => amd::read_again(&self.root, gpu, question, vendor::about(&from_amd_smi, gpu)),
+            _ => vendor::about(&from_nvml, gpu).cloned().unwrap_or_default(),
+        };
+        gpus.iter().map(again).collect()
     }
 }

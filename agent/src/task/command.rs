@@ -6,8 +6,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use fleet_proto::TaskSpec;
 use fleet_proto::env_change::Change;
+use fleet_proto::{EnvChange, TaskSpec};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::processes::TASK_MARK;
 
@@ -26,19 +27,39 @@ pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
     }
 
     command.env_remove("NOTIFY_SOCKET");
-    for variable in &spec.env {
-        let name = &variable.name;
-        match &variable.change {
+    change_env(&mut command, &spec.env);
+    command.env(TASK_MARK, task).env("FLEET_AGENT", format!("/proc/{}/exe", std::process::id()));
+    bind_to(&spec.cpus)?;
+    Ok(command)
+}
+
+/// Binds this process, and so the command. Memory follows, since pages go where they are first touched.
+fn bind_to(cpus: &str) -> Result<()> {
+    let (allowed, mut chosen) = (sched_getaffinity(None)?, CpuSet::new());
+    for range in cpus.split(',').filter(|range| !range.is_empty()) {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let usable =
+            (first.parse()?..=last.parse::<usize>()?.min(CpuSet::MAX_CPU - 1)).filter(|&cpu| allowed.is_set(cpu));
+        usable.for_each(|cpu| chosen.set(cpu));
+    }
+    // An allocation may hold a GPU and none of the CPUs near it.
+    if chosen.count() > 0 {
+        sched_setaffinity(None, &chosen)?;
+    }
+    Ok(())
+}
+
+pub fn change_env(command: &mut Command, changes: &[EnvChange]) {
+    for EnvChange { name, change } in changes {
+        match change {
             Some(Change::Set(value)) => command.env(name, value),
             Some(Change::Prepend(first)) => {
-                let value = prepended(first, current_value(&command, name));
+                let value = prepended(first, current_value(command, name));
                 command.env(name, value)
             }
             Some(Change::Unset(_)) | None => command.env_remove(name),
         };
     }
-    command.env(TASK_MARK, task).env("FLEET_AGENT", format!("/proc/{}/exe", std::process::id()));
-    Ok(command)
 }
 
 fn current_value(command: &Command, name: &str) -> Option<OsString> {

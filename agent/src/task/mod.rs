@@ -14,6 +14,7 @@ use fleet_proto::TaskSpec;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+pub use command::change_env;
 pub use supervisor::supervise;
 
 #[derive(Clone, Copy)]

@@ -12,7 +12,9 @@ use super::output::{Output, folded_lines};
 use super::status::mode_name;
 use crate::deploy::{self, AgentProgram, Change};
 use crate::exit::Exit;
+use crate::hardware::Catalogue;
 use crate::inventory::{Fleet, RememberedFacts, Transport};
+use crate::library::Library;
 use crate::link::HostError;
 
 /// Install or upgrade the agent, and remember these hosts as the fleet
@@ -71,6 +73,7 @@ impl Deploy {
     async fn install(&self, fleet: &Fleet, store: &Store) -> Result<Vec<Outcome>> {
         let needs_program = fleet.hosts.iter().any(|host| host.transport != Transport::Local);
         let program = needs_program.then(|| AgentProgram::load(self.agent.as_deref())).transpose()?;
+        let catalogue = Catalogue::load(&Library::new(None, None)?)?;
         // Hosts that fail stay in the fleet, so that a run names them instead of passing without them.
         fleet.record(store, None)?;
         let connector = self.fleet.connector();
@@ -79,14 +82,10 @@ impl Deploy {
                 deploy::install(Arc::new(connector.session(host).await?), host, program.as_ref()).await
             }))
             .await;
-        RememberedFacts::update(
-            store,
-            fleet
-                .hosts
-                .iter()
-                .zip(&results)
-                .filter_map(|(host, result)| Some((host.name.as_str(), &result.as_ref().ok()?.facts))),
-        )?;
+        let probed = fleet.hosts.iter().zip(&results).filter_map(|(host, result)| {
+            Some((&host.name, catalogue.name_models(result.as_ref().ok()?.facts.clone())))
+        });
+        RememberedFacts::update(store, probed.collect_vec().iter().map(|(host, facts)| (host.as_str(), facts)))?;
         Ok(results.into_iter().map_ok(|deployed| (deployed.change, Some(mode_name(deployed.mode)))).collect())
     }
 

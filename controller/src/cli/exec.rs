@@ -14,13 +14,14 @@ use serde::Serialize;
 use tokio::sync::watch;
 
 use super::FleetArgs;
-use super::output::{Output, fold};
+use super::output::Output;
 use crate::exit::Exit;
 use crate::inventory::Host;
 use crate::link::{Connector, HostError, Link, Urgency};
 use crate::plan::duration;
 use crate::run::{GRACE, describe_ending, environment, open_request, unless_killed, watch_signals};
 use crate::template::quote;
+use fleet_reports::hostlist::fold;
 
 /// Of each stream of each host, since all of it is held in memory.
 const OUTPUT_LIMIT: usize = 4 << 20;

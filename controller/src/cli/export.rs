@@ -20,6 +20,9 @@ pub struct Export {
     /// Write the table of launches instead
     #[arg(long)]
     launches: bool,
+    /// Write each device's telemetry for each launch instead
+    #[arg(long, conflicts_with = "launches")]
+    telemetry: bool,
     #[command(flatten)]
     destination: Destination,
 }
@@ -47,7 +50,11 @@ impl Export {
             "Parquet is not text; name a file with --output"
         );
         let run = store.select(self.run.as_deref())?;
-        let table = if self.launches { Table::Launches } else { Table::Measurements };
+        let table = match (self.launches, self.telemetry) {
+            (true, _) => Table::Launches,
+            (_, true) => Table::Telemetry,
+            _ => Table::Measurements,
+        };
         self.destination.write(|out| export::export(&run, table, format, out))?;
         Ok(Exit::Pass)
     }

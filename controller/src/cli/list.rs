@@ -1,5 +1,3 @@
-use std::path::PathBuf;
-
 use anyhow::{Result, bail};
 use console::style;
 use fleet_reports::render::item;
@@ -8,9 +6,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::ConfigArgs;
 use super::output::Output;
 use crate::exit::Exit;
-use crate::library::{Library, Shelf};
+use crate::library::Shelf;
 use crate::plan::{BenchmarkKeys, Param, StackKeys};
 use crate::yaml::Located;
 
@@ -20,9 +19,8 @@ use crate::yaml::Located;
 pub struct List {
     /// Only this one
     name: Option<String>,
-    /// A folder with benchmarks/ and stacks/ of your own
-    #[arg(long, value_name = "DIR", env = "FLEET_CONFIGS")]
-    configs: Option<PathBuf>,
+    #[command(flatten)]
+    configs: ConfigArgs,
     #[command(flatten)]
     output: Output,
 }
@@ -37,7 +35,7 @@ struct Definition {
 
 impl List {
     pub fn run(self) -> Result<Exit> {
-        let library = Library::new(self.configs.as_deref(), None)?;
+        let library = self.configs.library(None)?;
         let all = [Shelf::Stacks, Shelf::Benchmarks]
             .into_iter()
             .flat_map(|shelf| library.names(shelf).into_iter().map(move |name| (shelf, name)))

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod check;
 mod deploy;
 mod exec;
 mod export;
@@ -7,12 +8,13 @@ mod init;
 mod list;
 mod logs;
 mod output;
+mod probe;
 mod report;
 mod run;
 mod runs;
 mod status;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -24,6 +26,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::exit::{Aborted, Exit};
 use crate::inventory::Fleet;
+use crate::library::Library;
 use crate::link::Connector;
 use output::note;
 
@@ -58,6 +61,8 @@ enum Command {
     Init(init::Init),
     Deploy(deploy::Deploy),
     Status(status::Status),
+    Probe(probe::Probe),
+    Check(check::Check),
     Exec(exec::Exec),
     Run(run::Run),
     Runs(runs::Runs),
@@ -95,6 +100,19 @@ impl FleetArgs {
     }
 }
 
+#[derive(clap::Args)]
+struct ConfigArgs {
+    /// A folder of your own in the form of configs/: benchmarks, stacks, limits
+    #[arg(long, value_name = "DIR", env = "FLEET_CONFIGS")]
+    configs: Option<PathBuf>,
+}
+
+impl ConfigArgs {
+    fn library(&self, plan: Option<&Path>) -> Result<Library> {
+        Library::new(self.configs.as_deref(), plan)
+    }
+}
+
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let store = &Store::new(cli.store);
@@ -102,6 +120,8 @@ pub fn main() -> ExitCode {
         Command::Init(command) => command.run(),
         Command::Deploy(command) => with_hosts(command.run(store)),
         Command::Status(command) => with_hosts(command.run(store)),
+        Command::Probe(command) => with_hosts(command.run(store)),
+        Command::Check(command) => with_hosts(command.run(store)),
         Command::Exec(command) => with_hosts(command.run(store)),
         Command::Run(command) => with_hosts(command.run(store)),
         Command::Runs(command) => command.run(store),

@@ -5,9 +5,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use fleet_reports::hostlist;
+use fleet_reports::hostlist::{self, fold};
 use fleet_reports::render::item;
-use indexmap::IndexMap;
 use serde::Serialize;
 
 /// A line for the user on standard error.
@@ -94,15 +93,6 @@ impl Output {
                 .and_then(|()| writeln!(out))?),
         })
     }
-}
-
-/// Groups hosts that have the same thing to say, in the order of their first.
-pub fn fold<'a, T: Eq + std::hash::Hash>(said: impl IntoIterator<Item = (&'a str, T)>) -> IndexMap<T, Vec<&'a str>> {
-    let mut groups: IndexMap<T, Vec<&str>> = IndexMap::new();
-    for (host, thing) in said {
-        groups.entry(thing).or_default().push(host);
-    }
-    groups
 }
 
 /// A line for each distinct sentence, after the hosts that it is about.

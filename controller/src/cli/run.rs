@@ -10,12 +10,11 @@ use fleet_reports::store::Store;
 use fleet_reports::summary::{Summary, summarise};
 use serde::Serialize;
 
-use super::FleetArgs;
 use super::output::Output;
 use super::report::Threshold;
+use super::{ConfigArgs, FleetArgs};
 use crate::exit::{Aborted, Exit};
 use crate::inventory::RememberedFacts;
-use crate::library::Library;
 use crate::plan::{Overrides, Plan, duration};
 use crate::run::{self, Options, dry_run};
 
@@ -48,9 +47,8 @@ pub struct Run {
     /// How long a host may be away before it counts as lost
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
     reconnect: Duration,
-    /// A folder with benchmarks/ and stacks/ of your own
-    #[arg(long, value_name = "DIR", env = "FLEET_CONFIGS")]
-    configs: Option<PathBuf>,
+    #[command(flatten)]
+    configs: ConfigArgs,
     #[command(flatten)]
     output: Output,
 }
@@ -65,7 +63,7 @@ struct Report {
 impl Run {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.check()?;
-        let plan = Plan::load(&self.plan, &Library::new(self.configs.as_deref(), Some(&self.plan))?, &self.overrides)?;
+        let plan = Plan::load(&self.plan, &self.configs.library(Some(&self.plan))?, &self.overrides)?;
         compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
         let fleet = self.fleet.fleet(store)?;
         dry_run::rehearse(&plan, &fleet)?;

@@ -138,7 +138,7 @@ pub async fn install(
         _ => Change::NotNeeded,
     };
     let agent = Agent::connect(session, host).await?;
-    Ok(Deployed { change, mode: agent.description.mode(), facts: agent.probe().await? })
+    Ok(Deployed { change, mode: agent.description.mode(), facts: agent.probe(host).await? })
 }
 
 async fn bring_up_to_date(session: &Arc<Session>, host: &Host, program: &AgentProgram) -> Result<Change, HostError> {

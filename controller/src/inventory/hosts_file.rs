@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{Host, SshOptions, Transport, is_variable_name};
-use crate::yaml::{Located, Source};
+use crate::yaml::{Located, OneOrMany, Source};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,6 +42,8 @@ struct Keys {
     env: BTreeMap<String, Option<String>>,
     dir: Option<String>,
     ports: Option<String>,
+    nics: Option<OneOrMany<String>>,
+    sysroot: Option<String>,
 }
 
 pub fn read(path: &Path) -> Result<Vec<Host>> {
@@ -121,6 +123,11 @@ fn settings(own: Keys, defaults: Keys, folder: &Path) -> Result<Host> {
         sudo: own.sudo.or(defaults.sudo).unwrap_or_default(),
         dir: own.dir.or(defaults.dir).map(|dir| agent_dir(&dir)).transpose()?,
         ports: own.ports.or(defaults.ports).map(|ports| port_range(&ports)).transpose()?,
+        nics: own.nics.or(defaults.nics).map_or(Ok(Vec::new()), |nics| hostlist::expand(&nics.join(",")))?,
+        sysroot: own
+            .sysroot
+            .or(defaults.sysroot)
+            .map(|root| if transport == Transport::Local { folder.join(root).display().to_string() } else { root }),
         ..Host::default()
     };
     if let Some(name) = host.env.keys().find(|name| !is_variable_name(name)) {

@@ -24,6 +24,9 @@ pub struct Host {
     pub dir: Option<String>,
     /// The first and last port that servers may use.
     pub ports: Option<(u16, u16)>,
+    /// The fabric's NICs, where the agent should not guess.
+    pub nics: Vec<String>,
+    pub sysroot: Option<String>,
 }
 
 /// What the hosts file says over the user's ssh_config.

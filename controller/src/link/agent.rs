@@ -11,6 +11,7 @@ use tonic::transport::{Channel, Endpoint};
 
 use super::shell::Shell;
 use super::{HostError, Script, Session};
+use crate::hardware::probe_request;
 use crate::inventory::Host;
 
 /// A host that answers no ping for the two together counts as gone.
@@ -79,14 +80,14 @@ impl Agent {
     }
 }
 
-pub async fn probe(mut client: Client) -> Result<Facts, HostError> {
-    let json = client.probe(Empty {}).await?.into_inner().json;
+pub async fn probe(mut client: Client, host: &Host) -> Result<Facts, HostError> {
+    let json = client.probe(probe_request(host)).await?.into_inner().json;
     serde_json::from_str(&json)
         .map_err(|error| HostError::Unusable(format!("its agent sent facts that cannot be read: {error}")))
 }
 
 impl Agent {
-    pub async fn probe(&self) -> Result<Facts, HostError> {
-        probe(self.client.clone()).await
+    pub async fn probe(&self, host: &Host) -> Result<Facts, HostError> {
+        probe(self.client.clone(), host).await
     }
 }

@@ -7,21 +7,27 @@ use anyhow::Result;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::file::{Ready, Vars};
+use super::file::{Ready, Requires, Vars};
 use super::metrics::{Reading, regex};
 use super::params::{Params, duration, items};
 use super::scope::check_name;
 use super::{BenchmarkKeys, Definitions, Env, Placement, Stack, needed, repeat_count};
 use crate::library::Shelf;
-use crate::template::{Scope, Template, Value};
+use crate::template::{Scope, Template, Value, mentions};
 use crate::yaml::{Located, OneOrMany, Origin};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+/// What hosts must share to be joined, unless `within` says otherwise.
+const LIKE: [&str; 2] = ["gpu.model", "nic.family"];
 const MAX_EACH: usize = 10_000;
 
 pub struct Benchmark {
     pub name: String,
     pub placement: Placement,
+    /// A host's devices run at once.
+    pub concurrent: bool,
+    pub within: Vec<Template>,
+    pub across: Option<Template>,
     pub repeat: u32,
     /// Indices into the plan's stacks.
     pub needs: Vec<usize>,
@@ -33,6 +39,7 @@ pub struct Benchmark {
     pub reading: Reading,
     pub uses_port: bool,
     when: Option<Template>,
+    requires: Vec<(Template, String)>,
     params: Params,
     definition_when: Option<Template>,
     each: Vars,
@@ -71,10 +78,7 @@ impl Benchmark {
         let env: Env = base.env.into_iter().chain(entry.env).collect();
         let server = entry.server.or(base.server);
 
-        let mentions_port = |text: &str| {
-            text.contains("{{")
-                && text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == "port")
-        };
+        let mentions_port = |text: &str| text.contains("{{") && mentions(text, "port");
         let in_env = env.values().any(|data| mentions_port(&data.to_string()));
         let server_has_port = in_env || server.as_ref().is_some_and(|server| mentions_port(server));
         let uses_port = server_has_port || mentions_port(&run);
@@ -100,6 +104,13 @@ impl Benchmark {
             needs: needed(entry.needs.or(base.needs).as_deref(), stacks)?,
             from_stack: entry.from_stack.or(base.from_stack).map(|programs| programs.to_vec()).unwrap_or_default(),
             when: entry.when,
+            requires: [base.requires, entry.requires].into_iter().flatten().flat_map(Requires::with_reasons).collect(),
+            concurrent: entry.concurrent.or(base.concurrent).unwrap_or_default(),
+            within: entry.within.or(base.within).map_or_else(
+                || LIKE.map(|key| Template { origin: origin.clone(), value: key.to_owned() }).to_vec(),
+                |keys| keys.to_vec(),
+            ),
+            across: entry.across.or(base.across),
             definition_when: base.when,
             timeout: entry.timeout.or(base.timeout),
             idle_timeout: entry.idle_timeout.or(base.idle_timeout),
@@ -113,13 +124,54 @@ impl Benchmark {
         })
     }
 
-    /// `None` where the benchmark does not apply. The entry's `when` comes first, since it may guard `with`.
+    /// By the conditions that need no parameters. They come first, since they may guard `with`.
+    pub fn applies(&self, scope: &Scope) -> Result<bool> {
+        let early = self.conditions().filter(|condition| !self.params.are_used_in(condition));
+        early.map(|condition| scope.holds(Some(condition))).fold_ok(true, |all, holds| all && holds)
+    }
+
+    /// False only where it is certain not to, on any of the host's devices.
+    pub fn may_run(&self, host: &Scope) -> bool {
+        let by_device = !matches!(self.placement, Placement::Host | Placement::Pairs)
+            && self
+                .conditions()
+                .any(|condition| ["gpu", "nic", "peer_gpu"].iter().any(|name| mentions(condition, name)));
+        by_device || !(matches!(self.bind(host), Ok(None)) || matches!(self.unmet_requirement(host), Ok(Some(_))))
+    }
+
+    fn conditions(&self) -> impl Iterator<Item = &Template> {
+        self.when.iter().chain(&self.definition_when)
+    }
+
+    /// The reason for the first requirement that does not hold, among those that need no parameters.
+    pub fn unmet_requirement(&self, scope: &Scope) -> Result<Option<String>> {
+        self.unmet(scope, false)
+    }
+
+    pub fn unmet_requirement_with_params(&self, scope: &Scope) -> Result<Option<String>> {
+        self.unmet(scope, true)
+    }
+
+    fn unmet(&self, scope: &Scope, with_params: bool) -> Result<Option<String>> {
+        for (condition, reason) in
+            self.requires.iter().filter(|(condition, _)| self.params.are_used_in(condition) == with_params)
+        {
+            if !scope.holds(Some(condition))? {
+                return Ok(Some(reason.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` where the benchmark does not apply.
     pub fn bind(&self, scope: &Scope) -> Result<Option<Bound>> {
-        if !scope.holds(self.when.as_ref())? {
+        if !self.applies(scope)? {
             return Ok(None);
         }
         let (scope, params) = self.params.bind(scope)?;
-        Ok(scope.holds(self.definition_when.as_ref())?.then_some(Bound { scope, params }))
+        let applies =
+            self.conditions().map(|condition| scope.holds(Some(condition))).fold_ok(true, |all, holds| all && holds)?;
+        Ok(applies.then_some(Bound { scope, params }))
     }
 
     /// The values for each launch of one repeat.

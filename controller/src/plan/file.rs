@@ -1,5 +1,7 @@
 //! The keys of a plan, as written. A definition in configs/ has the same form as an entry in a plan.
 
+use std::path::PathBuf;
+
 use fleet_reports::event::Better;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -22,6 +24,9 @@ pub struct PlanFile {
     pub vars: Vars,
     pub repeat: Option<Located<u32>>,
     pub env: Env,
+    pub check: bool,
+    pub limits: Option<PathBuf>,
+    pub telemetry: Option<bool>,
     pub stacks: Vec<Located<StackKeys>>,
     pub benchmarks: Vec<Located<BenchmarkKeys>>,
 }
@@ -60,7 +65,11 @@ pub struct BenchmarkKeys {
     pub when: Option<Template>,
     pub needs: Option<OneOrMany<Template>>,
     pub from_stack: Option<OneOrMany<String>>,
+    pub requires: Option<Requires>,
     pub placement: Option<Placement>,
+    pub concurrent: Option<bool>,
+    pub within: Option<OneOrMany<Template>>,
+    pub across: Option<Template>,
     pub repeat: Option<Located<u32>>,
     pub each: Option<Vars>,
     pub env: Env,
@@ -81,7 +90,38 @@ pub struct BenchmarkKeys {
 pub enum Placement {
     #[default]
     Host,
+    Gpu,
+    Nic,
+    GpuPairs,
     Pairs,
+}
+
+impl Placement {
+    pub fn joins_hosts(self) -> bool {
+        self == Self::Pairs
+    }
+}
+
+#[derive(Deserialize)]
+pub enum Requires {
+    Text(Template),
+    List(Vec<Template>),
+    /// Each condition with what to say where it does not hold.
+    Map(IndexMap<String, Located<String>>),
+}
+
+impl Requires {
+    pub fn with_reasons(self) -> Vec<(Template, String)> {
+        let plain = |condition: Template| (condition.clone(), format!("it requires `{}`", condition.value));
+        match self {
+            Self::Text(condition) => vec![plain(condition)],
+            Self::List(conditions) => conditions.into_iter().map(plain).collect(),
+            Self::Map(reasons) => reasons
+                .into_iter()
+                .map(|(value, reason)| (Template { origin: reason.origin, value }, reason.value))
+                .collect(),
+        }
+    }
 }
 
 #[derive(Deserialize)]

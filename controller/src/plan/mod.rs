@@ -18,6 +18,8 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::hardware::Catalogue;
+use crate::health::Limits;
 use crate::library::{Library, Shelf};
 use crate::template::{Data, Template};
 use crate::yaml::{Located, Source};
@@ -52,6 +54,11 @@ pub struct Plan {
     pub env: Env,
     pub stacks: Vec<Stack>,
     pub benchmarks: Vec<Benchmark>,
+    /// Run the health checks first, and leave out the hosts that fail.
+    pub check: bool,
+    pub limits: Limits,
+    pub catalogue: Catalogue,
+    pub telemetry: bool,
     pub recipe: Recipe,
 }
 
@@ -116,6 +123,10 @@ impl Plan {
             name: file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             variants: matrix::variants(file.matrix, file.vars, &overrides.set)?,
             env: file.env,
+            check: file.check,
+            limits: Limits::load(library, file.limits.map(|limits| path.with_file_name("").join(limits)).as_deref())?,
+            catalogue: Catalogue::load(library)?,
+            telemetry: file.telemetry.unwrap_or(true),
             stacks,
             benchmarks: chosen(benchmarks, overrides)?,
             recipe: Recipe {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::Vars;
 use super::scope::check_name;
-use crate::template::{Data, Scope, Value, is_unknown, word};
+use crate::template::{Data, Scope, Value, is_unknown, mentions, word};
 use crate::yaml::{Located, Origin};
 
 #[derive(Default, Deserialize, Serialize)]
@@ -64,6 +64,10 @@ impl Params {
             }
         }
         Ok(Self { declared, given })
+    }
+
+    pub fn are_used_in(&self, text: &str) -> bool {
+        self.declared.keys().any(|name| mentions(text, name))
     }
 
     /// `with` sees the plan's names. A default also sees the parameters before it.

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use fleet_proto::facts::Facts;
+use fleet_proto::facts::{Facts, Gpu, Nic};
 
 use super::{Env, Plan, PlanVariant};
+use crate::hardware::Binding;
 use crate::inventory::{Host, is_variable_name};
-use crate::template::{Data, Scope, Value, unknown, word};
+use crate::template::{Data, Scope, Value, mentions, unknown, word};
 use crate::yaml::Origin;
 
 const RESERVED: [&str; 6] = ["host", "peer", "port", "labels", "stacks", "plan_dir"];
@@ -29,8 +30,14 @@ pub fn host_scope(host: &Host, facts: Option<&Facts>, label_names: &BTreeSet<Str
         scope.set(name, host.labels.get(name).map_or(Value::UNDEFINED, Value::from));
     }
     let values = serde_json::to_value(facts.unwrap_or(&Facts::default())).expect("facts are plain data");
-    for (name, value) in values.as_object().into_iter().flatten() {
-        scope.set(name, if facts.is_some() { Value::from_serialize(value) } else { placeholders(name, value) });
+    let fields = values.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value.clone()));
+    // Any one device shows what names there are.
+    let sample = Facts { gpus: Some(vec![Gpu::default()]), nics: Some(vec![Nic::default()]), ..Facts::default() };
+    for (name, value) in fields.chain(Binding::Host.values(facts.unwrap_or(&sample))) {
+        scope.set(name, if facts.is_some() { Value::from_serialize(&value) } else { placeholders(name, &value) });
+    }
+    if facts.is_none() {
+        scope.set("peer_gpu", unknown("peer_gpu"));
     }
     scope.set("labels", Value::from_serialize(&host.labels));
     scope.set("host", host.name.as_str());
@@ -55,9 +62,8 @@ impl Plan {
         // A var may use others wherever they stand, so each waits for those that it mentions.
         let mut waiting: Vec<(&String, &Data)> = variant.vars.iter().collect();
         while !waiting.is_empty() {
-            let is_ready = |(own, data): &(&String, &Data)| {
-                waiting.iter().all(|(other, _)| other == own || !mentions(data, other))
-            };
+            let is_ready =
+                |(own, data): &(&String, &Data)| waiting.iter().all(|(other, _)| other == own || !uses(data, other));
             let (name, data) = waiting.remove(waiting.iter().position(is_ready).unwrap_or(0));
             scope.set(name, scope.value(data)?);
         }
@@ -65,9 +71,9 @@ impl Plan {
     }
 }
 
-fn mentions(data: &Data, name: &str) -> bool {
+fn uses(data: &Data, name: &str) -> bool {
     let text = data.to_string();
-    text.contains('{') && text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name)
+    text.contains('{') && mentions(&text, name)
 }
 
 /// `None` unsets a variable.

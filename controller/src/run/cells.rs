@@ -2,22 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow, bail};
+use fleet_proto::facts::{Facts, GpuState, NicPort};
 use fleet_reports::event::{Event, Method, Omission};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::command::{End, Role, render};
 use super::site::{Setting, Site, StackState};
-use crate::plan::{Benchmark, Plan, evaluate_env};
+use crate::hardware::Binding;
+use crate::plan::{Benchmark, Placement, Plan, evaluate_env};
 use crate::template::{Scope, Value, unknown};
 
 /// One benchmark under one variant.
 pub struct Cell {
     pub benchmark: usize,
     pub variant: usize,
-    /// For each site, the benchmark's scope if it can run there.
-    pub scopes: Vec<Option<Scope>>,
+    /// For each site, the places on it where the benchmark can run.
+    pub units: Vec<Vec<Unit>>,
     /// The values for each launch of one repeat.
     pub each: Vec<Vec<(String, Value)>>,
 }
@@ -28,99 +30,240 @@ impl Cell {
     }
 }
 
+/// A whole host, or some of its devices.
+pub struct Unit {
+    pub binding: Binding,
+    /// What the plan sees there, and what the benchmark sees, with its parameters.
+    pub outer: Scope,
+    pub scope: Scope,
+    /// It is joined only with hosts that have the same `within`, and another `across`.
+    pub within: String,
+    pub across: Option<String>,
+    /// A pair of GPUs as its server sees it.
+    pub reversed: Option<Box<Unit>>,
+    params: BTreeMap<String, String>,
+}
+
 enum Standing {
     DoesNotApply,
     /// Its stack's own event says why.
     Blocked,
-    Lacks(String),
-    Ready(Scope, BTreeMap<String, String>),
+    /// The host lacks the hardware, which is no fault.
+    Skipped(String),
+    Unmeasured(String),
+    Ready(Box<Unit>),
 }
 
 /// The cells, and the events that account for all that will not be launched.
-pub fn cells(plan: &Plan, sites: &[Site]) -> (Vec<Cell>, Vec<Event>) {
+pub fn cells(plan: &Plan, sites: &[Site], live: &[bool]) -> (Vec<Cell>, Vec<Event>) {
     let (mut cells, mut events) = (Vec::new(), Vec::new());
-    for ((benchmark_index, benchmark), (variant_index, variant)) in
-        plan.benchmarks.iter().enumerate().cartesian_product(plan.variants.iter().enumerate())
-    {
+    for (benchmark_index, variant) in (0..plan.benchmarks.len()).cartesian_product(0..plan.variants.len()) {
+        let (benchmark, variant_name) = (&plan.benchmarks[benchmark_index], &plan.variants[variant].name);
         let mut cell = Cell {
             benchmark: benchmark_index,
-            variant: variant_index,
-            scopes: vec![None; sites.len()],
+            variant,
+            units: sites.iter().map(|_| Vec::new()).collect(),
             each: Vec::new(),
         };
         let mut method: Option<BTreeMap<String, String>> = None;
-        for (index, site) in sites.iter().enumerate() {
-            let mut place = || {
-                let setting = site.settings[variant_index].as_ref().map_err(|problem| anyhow::anyhow!("{problem}"))?;
-                let standing = standing(benchmark, setting)?;
-                if !matches!(standing, Standing::DoesNotApply) {
-                    method.get_or_insert_default();
-                }
-                let (scope, params) = match standing {
-                    Standing::Ready(scope, params) => (scope, params),
-                    Standing::Lacks(problem) => anyhow::bail!(problem),
-                    Standing::DoesNotApply | Standing::Blocked => return Ok(()),
-                };
-                // The first host speaks for all, so that both ends of a pair agree on `each`.
-                if cell.each.is_empty() {
-                    let each = benchmark.each(&scope)?;
-                    method =
-                        Some(settings(plan, benchmark, End { site, setting, scope: &scope, each: &each[0] }, params)?);
-                    cell.each = each;
-                }
-                cell.scopes[index] = Some(scope);
-                Ok(())
+        for (index, site) in sites.iter().enumerate().filter(|(index, _)| live[*index]) {
+            let omission = |reason| Omission {
+                benchmark: benchmark.name.clone(),
+                variant: variant_name.clone(),
+                host: site.host.name.clone(),
+                reason,
             };
-            if let Err(error) = place() {
-                let (benchmark, variant, host) = (benchmark.name.clone(), variant.name.clone(), site.host.name.clone());
-                events.push(Event::Unmeasured(Omission { benchmark, variant, host, reason: format!("{error:#}") }));
+            let setting = match &site.settings[variant] {
+                Ok(setting) => setting,
+                Err(problem) => {
+                    events.push(Event::Unmeasured(omission(problem.clone())));
+                    continue;
+                }
+            };
+            let here = Here { plan, benchmark, variant, site, setting };
+            for standing in here.standings() {
+                let standing = standing.and_then(|standing| {
+                    // The first host speaks for all, so that both ends of a pair agree on `each`.
+                    if let (Standing::Ready(unit), true) = (&standing, cell.each.is_empty()) {
+                        let each = benchmark.each(&unit.scope)?;
+                        method = Some(here.method(unit, &each[0])?);
+                        cell.each = each;
+                    }
+                    Ok(standing)
+                });
+                match standing.unwrap_or_else(|error| Standing::Unmeasured(format!("{error:#}"))) {
+                    Standing::DoesNotApply => continue,
+                    Standing::Blocked => {}
+                    Standing::Skipped(reason) => events.push(Event::Skipped(omission(reason))),
+                    Standing::Unmeasured(reason) => events.push(Event::Unmeasured(omission(reason))),
+                    Standing::Ready(unit) => cell.units[index].push(*unit),
+                }
+                method.get_or_insert_default();
             }
         }
         events.extend(method.map(|settings| {
-            Event::Applies(Method { benchmark: benchmark.name.clone(), variant: variant.name.clone(), settings })
+            Event::Applies(Method { benchmark: benchmark.name.clone(), variant: variant_name.clone(), settings })
         }));
         cells.extend((!cell.each.is_empty()).then_some(cell));
     }
     (cells, events)
 }
 
-fn standing(benchmark: &Benchmark, setting: &Setting) -> Result<Standing> {
-    let Some(bound) = benchmark.bind(&setting.scope)? else { return Ok(Standing::DoesNotApply) };
-    let stacks = setting.needed(&benchmark.needs).map(|(_, stack)| stack).collect_vec();
-    if stacks.iter().any(|stack| matches!(stack.state, StackState::Unusable(_))) {
-        return Ok(Standing::Blocked);
-    }
-    let lacks = |state: &StackState, program: &String| matches!(state, StackState::Found { programs, .. } if !programs.contains(program));
-    if let Some(program) = benchmark
-        .from_stack
-        .iter()
-        .find(|program| !stacks.is_empty() && stacks.iter().all(|stack| lacks(&stack.state, program)))
-    {
-        let prefixes = stacks.iter().map(|stack| &stack.install.prefix).join(" or ");
-        return Ok(Standing::Lacks(format!(
-            "there is no bin/{program} in {prefixes}; `from_stack: []` allows the host's own"
-        )));
-    }
-    Ok(Standing::Ready(bound.scope, bound.params))
+/// One cell on one host.
+struct Here<'a> {
+    plan: &'a Plan,
+    benchmark: &'a Benchmark,
+    variant: usize,
+    site: &'a Site,
+    setting: &'a Setting,
 }
 
-/// What a comparison of two runs lists if it differs.
-fn settings(
-    plan: &Plan,
-    benchmark: &Benchmark,
-    end: End,
-    mut settings: BTreeMap<String, String>,
-) -> Result<BTreeMap<String, String>> {
-    let (peer, port) = (unknown("peer"), unknown("port"));
-    if settings.is_empty() {
-        let command = render(plan, benchmark, Role::Run, &end, Some(&peer), Some(&port))?.text;
-        settings.insert("command".to_owned(), fleet_reports::text::excerpt(&command.split_whitespace().join(" ")));
-    } else {
-        let text = format!("{}\n{}", benchmark.server.as_ref().map_or("", |(server, _)| server), benchmark.run.value);
-        settings.insert("definition".to_owned(), hex::encode(&Sha256::digest(text)[..4]));
+impl Here<'_> {
+    fn standings(&self) -> Vec<Result<Standing>> {
+        let Some(facts) = &self.site.facts else { return vec![self.standing(Binding::Host)] };
+        let gpus = || 0..facts.gpus().len();
+        let (bindings, lack) = match self.benchmark.placement {
+            Placement::Host | Placement::Pairs => (vec![Binding::Host], ""),
+            Placement::Gpu => (gpus().map(Binding::Gpu).collect(), "it has no GPU"),
+            Placement::GpuPairs => {
+                (gpus().tuple_combinations().map(|(a, b)| Binding::GpuPair(a, b)).collect(), "it has no two GPUs")
+            }
+            Placement::Nic => (
+                facts
+                    .nics()
+                    .iter()
+                    .positions(|nic| nic.role == fleet_proto::facts::Role::Fabric)
+                    .map(Binding::Nic)
+                    .collect(),
+                "it has no fabric NIC",
+            ),
+        };
+        if bindings.is_empty() {
+            // A `when` about a device that is not there may not even be answerable.
+            let applies = !matches!(self.benchmark.bind(&self.setting.scope), Ok(None));
+            return vec![Ok(if applies { self.lacking(lack.to_owned()) } else { Standing::DoesNotApply })];
+        }
+        bindings.into_iter().map(|binding| self.standing(binding)).collect()
     }
-    let scope = end.full_scope(Some(&peer), Some(&port));
-    let env = evaluate_env(&plan.env, &end.setting.scope)?.into_iter().chain(evaluate_env(&benchmark.env, &scope)?);
-    settings.extend(env.filter_map(|(name, value)| Some((format!("${name}"), value?))));
-    Ok(settings)
+
+    /// Hardware that we could not see, or that does not work, is not hardware that the host lacks.
+    fn lacking(&self, reason: String) -> Standing {
+        let Some(facts) = &self.site.facts else { return Standing::Skipped(reason) };
+        let about = |word: &str| reason.to_lowercase().contains(word);
+        let unlisted = [("gpu", "gpus"), ("nic", "nics")]
+            .into_iter()
+            .filter(|(word, _)| about(word))
+            .find_map(|(_, probe)| facts.problems.get(probe));
+        let unusable = facts
+            .gpus()
+            .iter()
+            .find(|gpu| about("gpu") && matches!(gpu.state, GpuState::Broken | GpuState::Unknown))
+            .and_then(|gpu| gpu.problem.as_ref());
+        unlisted
+            .or(unusable)
+            .map_or(Standing::Skipped(reason.clone()), |problem| Standing::Unmeasured(format!("{reason} ({problem})")))
+    }
+
+    fn standing(&self, binding: Binding) -> Result<Standing> {
+        let outer = self.site.scope_for(self.plan, self.variant, binding)?;
+        if !self.benchmark.applies(&outer)? {
+            return Ok(Standing::DoesNotApply);
+        }
+        if let Some(standing) = self.site.facts.as_ref().and_then(|facts| unfit(facts, binding)) {
+            return Ok(standing);
+        }
+        if let Some(reason) = self.benchmark.unmet_requirement(&outer)? {
+            return Ok(self.lacking(reason));
+        }
+        let Some(mut unit) = self.unit(binding, outer)? else { return Ok(Standing::DoesNotApply) };
+        if let Some(reason) = self.benchmark.unmet_requirement_with_params(&unit.scope)? {
+            return Ok(self.lacking(reason));
+        }
+        if let (Binding::GpuPair(own, peer), true) = (binding, self.benchmark.server.is_some()) {
+            let reversed = Binding::GpuPair(peer, own);
+            unit.reversed = self.unit(reversed, self.site.scope_for(self.plan, self.variant, reversed)?)?.map(Box::new);
+        }
+
+        let stacks = self.setting.needed(&self.benchmark.needs).map(|(_, stack)| stack).collect_vec();
+        if stacks.iter().any(|stack| matches!(stack.state, StackState::Unusable(_))) {
+            return Ok(Standing::Blocked);
+        }
+        let lacks = |state: &StackState, program: &String| matches!(state, StackState::Found { programs, .. } if !programs.contains(program));
+        let mut programs = self.benchmark.from_stack.iter();
+        if let Some(program) =
+            programs.find(|program| !stacks.is_empty() && stacks.iter().all(|stack| lacks(&stack.state, program)))
+        {
+            let prefixes = stacks.iter().map(|stack| &stack.install.prefix).join(" or ");
+            bail!("there is no bin/{program} in {prefixes}; `from_stack: []` allows the host's own");
+        }
+        Ok(Standing::Ready(Box::new(unit)))
+    }
+
+    fn unit(&self, binding: Binding, outer: Scope) -> Result<Option<Unit>> {
+        let Some(bound) = self.benchmark.bind(&outer)? else { return Ok(None) };
+        let mut unit = Unit {
+            binding,
+            scope: bound.scope,
+            params: bound.params,
+            within: String::new(),
+            across: None,
+            reversed: None,
+            outer,
+        };
+        if self.benchmark.placement.joins_hosts() {
+            unit.within = self
+                .benchmark
+                .within
+                .iter()
+                .map(|key| unit.outer.condition_value(key))
+                .process_results(|mut values| values.join("\n"))?;
+            if let Some(key) = &self.benchmark.across {
+                let value =
+                    Some(unit.outer.condition_value(key)?).filter(|value| !value.is_undefined() && !value.is_none());
+                unit.across = Some(
+                    value
+                        .ok_or_else(|| anyhow!("{}: `across` needs `{}` on every host", key.origin, key.value))?
+                        .to_string(),
+                );
+            }
+        }
+        Ok(Some(unit))
+    }
+
+    /// What a comparison of two runs lists if it differs.
+    fn method(&self, unit: &Unit, each: &[(String, Value)]) -> Result<BTreeMap<String, String>> {
+        let (benchmark, mut settings) = (self.benchmark, unit.params.clone());
+        let (end, peer, port) =
+            (End { site: self.site, setting: self.setting, unit, each }, unknown("peer"), unknown("port"));
+        if settings.is_empty() {
+            let command = render(self.plan, benchmark, Role::Run, &end, Some(&peer), Some(&port))?.text;
+            settings.insert("command".to_owned(), fleet_reports::text::excerpt(&command.split_whitespace().join(" ")));
+        } else {
+            let text =
+                format!("{}\n{}", benchmark.server.as_ref().map_or("", |(server, _)| server), benchmark.run.value);
+            settings.insert("definition".to_owned(), hex::encode(&Sha256::digest(text)[..4]));
+        }
+        let env = evaluate_env(&self.plan.env, &unit.outer)?
+            .into_iter()
+            .chain(evaluate_env(&benchmark.env, &end.full_scope(Some(&peer), Some(&port)))?);
+        settings.extend(env.filter_map(|(name, value)| Some((format!("${name}"), value?))));
+        Ok(settings)
+    }
+}
+
+/// Why nothing can run on these devices, if that is so.
+fn unfit(facts: &Facts, binding: Binding) -> Option<Standing> {
+    if let Binding::Nic(nic) = binding {
+        let nic = &facts.nics()[nic];
+        return (!nic.ports.iter().any(NicPort::is_active))
+            .then(|| Standing::Unmeasured(format!("{} has no active port", nic.name)));
+    }
+    binding.bound_gpus().into_iter().map(|gpu| &facts.gpus()[gpu]).find_map(|gpu| {
+        let reason = || format!("{}: {}", gpu.name, gpu.problem.as_deref().unwrap_or("it has no partition to run on"));
+        match gpu.state {
+            GpuState::Ready if !gpu.visible_ids.is_empty() => None,
+            GpuState::Hidden => Some(Standing::Skipped(reason())),
+            _ => Some(Standing::Unmeasured(reason())),
+        }
+    })
 }

@@ -11,9 +11,10 @@ use fleet_reports::parse::Rules;
 use fleet_reports::text::excerpt;
 use humantime::format_duration;
 
-use super::cells::Cell;
-use super::schedule::Slot;
+use super::cells::{Cell, Unit};
+use super::schedule::{Seat, Slot};
 use super::site::{Setting, Site, StackState};
+use crate::hardware::probe_request;
 use crate::inventory::Transport;
 use crate::plan::{Benchmark, Install, Plan, Readiness, evaluate_env};
 use crate::template::{Scope, Value};
@@ -41,13 +42,13 @@ impl Role {
 pub struct End<'a> {
     pub site: &'a Site,
     pub setting: &'a Setting,
-    pub scope: &'a Scope,
+    pub unit: &'a Unit,
     pub each: &'a [(String, Value)],
 }
 
 impl End<'_> {
     pub fn full_scope(&self, peer: Option<&Value>, port: Option<&Value>) -> Scope {
-        let mut scope = self.scope.clone();
+        let mut scope = self.unit.scope.clone();
         let given = [("peer", peer), ("port", port)].into_iter().filter_map(|(name, value)| Some((name, value?)));
         for (name, value) in self.each.iter().map(|(name, value)| (name.as_str(), value)).chain(given) {
             scope.set(name, value.clone());
@@ -129,7 +130,11 @@ pub fn render(
     };
     spec.env.extend(environment(&end.site.host.env));
     spec.env.extend(end.setting.needed(&benchmark.needs).flat_map(|(_, stack)| stack_changes(&stack.install)));
-    spec.env.extend(environment(&evaluate_env(&plan.env, &end.setting.scope)?));
+    if let Some(facts) = &end.site.facts {
+        spec.env.extend(environment(&end.unit.binding.visibility(facts)));
+        spec.cpus = end.unit.binding.cpus(facts);
+    }
+    spec.env.extend(environment(&evaluate_env(&plan.env, &end.unit.outer)?));
     spec.env.extend(environment(&evaluate_env(&benchmark.env, &scope)?));
     // With -e, a line that fails cannot hide behind a later one that does not.
     spec.argv = vec!["/bin/sh".to_owned(), "-ec".to_owned(), text.clone()];
@@ -150,17 +155,22 @@ impl<'a> Job<'a> {
         &self.plan.benchmarks[self.cell.benchmark]
     }
 
-    pub fn site_of(&self, role: Role) -> usize {
-        if role == Role::Server { self.slot.peer.unwrap_or(self.slot.host) } else { self.slot.host }
+    fn seat(&self, role: Role) -> Seat {
+        self.slot.seats[if role == Role::Server { self.slot.seats.len() - 1 } else { 0 }]
     }
 
-    fn end(&self, role: Role) -> End<'a> {
-        let index = self.site_of(role);
-        let (site, scope) = (&self.sites[index], self.cell.scopes[index].as_ref().expect("it was scheduled here"));
+    pub fn site_of(&self, role: Role) -> usize {
+        self.seat(role).site
+    }
+
+    pub fn end(&self, role: Role) -> End<'a> {
+        let Seat { site, unit } = self.seat(role);
+        let (unit, site) = (&self.cell.units[site][unit], &self.sites[site]);
+        let unit = unit.reversed.as_deref().filter(|_| role == Role::Server).unwrap_or(unit);
         End {
             site,
-            scope,
-            setting: site.settings[self.cell.variant].as_ref().expect("it has a scope"),
+            unit,
+            setting: site.settings[self.cell.variant].as_ref().expect("it has a unit"),
             each: &self.cell.each[self.slot.each],
         }
     }
@@ -171,22 +181,20 @@ impl<'a> Job<'a> {
         let (own, other) = (&self.sites[self.site_of(role)], &self.sites[other]);
         let both_local = [own, other].iter().all(|site| site.host.transport == Transport::Local)
             && other.host.peer_address.is_none();
-        match self.slot.peer {
-            None => self.benchmark().server.is_some().then(|| LOOPBACK.into()),
-            Some(_) => Some(if both_local { LOOPBACK } else { &other.peer_address }.into()),
+        match self.slot.seats.len() {
+            1 => self.benchmark().server.is_some().then(|| LOOPBACK.into()),
+            _ => Some(if both_local { LOOPBACK } else { &other.peer_address }.into()),
         }
     }
 
     pub fn command(&self, role: Role, port: &Value) -> Result<Command> {
-        let benchmark = self.benchmark();
-        render(
-            self.plan,
-            benchmark,
-            role,
-            &self.end(role),
-            self.peer(role).as_ref(),
-            benchmark.uses_port.then_some(port),
-        )
+        let (benchmark, end) = (self.benchmark(), self.end(role));
+        let mut command =
+            render(self.plan, benchmark, role, &end, self.peer(role).as_ref(), benchmark.uses_port.then_some(port))?;
+        // One watcher for each host is enough, and a server outlasts its client.
+        let watches = role == Role::Server || benchmark.server.is_none() || self.slot.seats.len() > 1;
+        command.spec.telemetry = (self.plan.telemetry && watches).then(|| probe_request(&end.site.host));
+        Ok(command)
     }
 
     pub fn rules(&self) -> Result<Rules> {
@@ -196,8 +204,17 @@ impl<'a> Job<'a> {
     }
 
     pub fn place(&self) -> Place {
-        let name = |site: usize| self.sites[site].host.name.clone();
-        Place { host: name(self.slot.host), peer: self.slot.peer.map(name).unwrap_or_default(), ..Place::default() }
+        let names = |role| {
+            let End { site, unit, .. } = self.end(role);
+            (site.host.name.clone(), site.facts.as_ref().map(|facts| unit.binding.names(facts)).unwrap_or_default())
+        };
+        let (host, (device, peer_device)) = names(Role::Run);
+        let (peer, peer_device) = match self.slot.seats.len() {
+            1 if peer_device.is_empty() => Default::default(),
+            1 => (host.clone(), peer_device),
+            _ => (names(Role::Server).0, names(Role::Server).1.0),
+        };
+        Place { host, device, peer, peer_device }
     }
 
     pub fn stack_keys(&self) -> BTreeMap<String, String> {

@@ -6,17 +6,19 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use fleet_proto::facts::Facts;
 use fleet_reports::event::{Event, Place};
+use fleet_reports::hostlist::compress;
 use fleet_reports::text::{count, printable};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::cells::{Cell, cells};
 use super::command::{Job, Role};
-use super::schedule::{Covered, Slot, check_size, schedule};
+use super::schedule::{Covered, Seat, Slot, check_size, schedule};
 use super::site::Site;
 use crate::inventory::{Fleet, Host, RememberedFacts};
-use crate::plan::{Placement, Plan};
+use crate::plan::Plan;
 use crate::template::unknown;
+use fleet_reports::hostlist::fold;
 
 const SHOWN: usize = 20;
 
@@ -24,9 +26,9 @@ fn site(plan: &Plan, fleet: &Fleet, host: &Arc<Host>, facts: Option<&Facts>) -> 
     Site::new(plan, fleet, host.clone(), facts, host.peer_address.clone().unwrap_or_else(|| host.address.clone()), true)
 }
 
-/// Without a host to ask, only a mistake in the plan can leave something unmeasured.
+/// Where no facts are known, only a mistake in the plan can leave something unmeasured.
 fn cells_or_mistake(plan: &Plan, sites: &[Site]) -> Result<Vec<Cell>> {
-    let (cells, events) = cells(plan, sites);
+    let (cells, events) = cells(plan, sites, &vec![true; sites.len()]);
     match events
         .into_iter()
         .find_map(|event| if let Event::Unmeasured(omission) = event { Some(omission) } else { None })
@@ -48,9 +50,13 @@ pub fn rehearse(plan: &Plan, fleet: &Fleet) -> Result<()> {
     let cells = cells_or_mistake(plan, &sites)?;
     check_size(plan, &cells, fleet.hosts.len())?;
     for cell in &cells {
-        for (host, each) in cell.scopes.iter().positions(Option::is_some).cartesian_product(0..cell.each.len()) {
-            let peer = (plan.benchmarks[cell.benchmark].placement != Placement::Host).then_some(host);
-            let job = Job { plan, sites: &sites, cell, slot: &Slot { cell: 0, each, repeat: 1, round: 1, host, peer } };
+        for (site, each) in cell.units.iter().positions(|units| !units.is_empty()).cartesian_product(0..cell.each.len())
+        {
+            let seats = vec![
+                Seat { site, unit: 0 };
+                if plan.benchmarks[cell.benchmark].placement.joins_hosts() { 2 } else { 1 }
+            ];
+            let job = Job { plan, sites: &sites, cell, slot: &Slot { cell: 0, each, repeat: 1, round: 1, seats } };
             roles(&job).try_for_each(|role| job.command(role, &unknown("port")).map(drop))?;
             job.rules()?;
         }
@@ -81,8 +87,7 @@ struct StackPreview {
 struct BenchmarkPreview {
     name: String,
     launches: usize,
-    /// Hosts that have nobody to pair with.
-    lone_hosts: Vec<String>,
+    left_out: Vec<String>,
     /// The first of its distinct launches. Repeats are alike.
     first: Vec<LaunchPreview>,
     distinct: usize,
@@ -106,23 +111,34 @@ struct CommandPreview {
 
 pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<DryRun> {
     let sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, facts.0.get(&host.name))).collect_vec();
-    let cells = cells_or_mistake(plan, &sites)?;
-    let schedule = schedule(plan, &cells, &vec![true; sites.len()], &Covered::default(), 0);
+    let live = vec![true; sites.len()];
+    let (cells, events) = cells(plan, &sites, &live);
+    let schedule = schedule(plan, &cells, &live, &Covered::default(), 0);
 
     let mut benchmarks = Vec::new();
     for (index, benchmark) in plan.benchmarks.iter().enumerate() {
         let slots = schedule.slots.iter().filter(|slot| cells[slot.cell].benchmark == index).collect_vec();
         let distinct = slots.iter().filter(|slot| slot.repeat == 1).collect_vec();
         // One place under every variant says more than twenty places under the first.
-        let shown = distinct.iter().k_smallest_by_key(SHOWN, |slot| (slot.host, slot.round));
+        let shown = distinct.iter().k_smallest_by_key(SHOWN, |slot| (slot.seats[0].site, slot.round));
         let first =
             shown.map(|slot| preview(Job { plan, sites: &sites, cell: &cells[slot.cell], slot })).try_collect()?;
         let lone = schedule.lone.iter().filter(|(cell, _)| cells[*cell].benchmark == index);
-        let lone_hosts = lone.map(|(_, host)| sites[*host].host.name.clone()).unique().collect();
+        let lone = lone.map(|(_, host)| (sites[*host].host.name.as_str(), "it has no host to pair with"));
+        let omitted = events.iter().filter_map(|event| match event {
+            Event::Skipped(omission) | Event::Unmeasured(omission) if omission.benchmark == benchmark.name => {
+                Some((omission.host.as_str(), omission.reason.as_str()))
+            }
+            _ => None,
+        });
+        let left_out = fold(lone.chain(omitted))
+            .iter()
+            .map(|(reason, hosts)| format!("not on {}: {reason}", compress(hosts)))
+            .collect();
         benchmarks.push(BenchmarkPreview {
             name: benchmark.name.clone(),
             launches: slots.len(),
-            lone_hosts,
+            left_out,
             first,
             distinct: distinct.len(),
         });
@@ -185,7 +201,7 @@ impl DryRun {
         }
         for benchmark in &self.benchmarks {
             lines.push(format!("\n{}: {}", benchmark.name, count(benchmark.launches, "launch")));
-            lines.extend(benchmark.lone_hosts.iter().map(|host| format!("  {host} has no host to pair with")));
+            lines.extend(benchmark.left_out.iter().map(|line| format!("  {line}")));
             for launch in &benchmark.first {
                 lines.push(format!("  {} {}", launch.place, launch.variant).trim_end().to_owned());
                 let variables = launch.commands.iter().flat_map(|command| &command.env).unique();

@@ -19,6 +19,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
 use super::command::{Command, Job, Role, describe_ending};
+use super::{Stage, telemetry};
 use crate::link::{HostError, Link, Urgency};
 use crate::plan::Readiness;
 
@@ -53,13 +54,8 @@ struct Task {
 }
 
 /// Fails only if the store does.
-pub async fn run(
-    job: Job<'_>,
-    launch: &Launch,
-    links: &[Link],
-    logs: &Logs,
-    urgency: &watch::Receiver<Urgency>,
-) -> Result<Finished> {
+pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Finished> {
+    let Stage { links, logs, urgency, .. } = stage;
     let attempt = Attempt {
         job,
         launch,
@@ -123,6 +119,11 @@ pub async fn run(
             .map_or_else(|_| "lost its host".to_owned(), |ended| describe_ending(ended, &task.command.spec)),
         seconds: task.ended.as_ref().map_or(0.0, |ended| ended.elapsed_us as f64 / 1e6),
         dropped_bytes: task.ended.as_ref().map_or(0, |ended| ended.dropped_bytes),
+        telemetry: telemetry::record(
+            task.ended.as_ref().map_or("", |ended| &ended.telemetry_json),
+            &job.end(task.role),
+            &job.plan.limits,
+        ),
     };
     let tasks = tasks.iter().sorted_by_key(|task| task.role == Role::Run).map(record).collect();
     Ok(Finished {

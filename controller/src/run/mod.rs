@@ -6,11 +6,15 @@ mod dispatch;
 pub mod dry_run;
 mod interrupt;
 mod launch;
+mod pairing;
 mod progress;
+mod queues;
 mod schedule;
 mod site;
 mod stacks;
+mod telemetry;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,8 +22,9 @@ use anyhow::{Context, Result};
 use fleet_proto::OpenRequest;
 use fleet_proto::facts::Facts;
 use fleet_reports::event::{Event, LostHost, Manifest};
+use fleet_reports::finding::Severity;
 use fleet_reports::run::Run;
-use fleet_reports::store::{RunWriter, Store};
+use fleet_reports::store::{Logs, RunWriter, Store};
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
@@ -29,6 +34,7 @@ use crate::exit::Aborted;
 use crate::inventory::{Fleet, Host, RememberedFacts};
 use crate::link::{Connector, HostError, Link, Urgency};
 use crate::plan::Plan;
+use crate::{hardware, health};
 pub use command::{GRACE, describe_ending, environment};
 pub use interrupt::{unless_killed, watch_signals};
 use progress::Progress;
@@ -40,6 +46,16 @@ pub struct Options {
     pub reconnect: Duration,
     /// How long to wait for a busy host.
     pub wait: Duration,
+}
+
+/// What every launch of a run works with.
+struct Stage<'a> {
+    plan: &'a Plan,
+    /// These two run in parallel.
+    sites: &'a [Site],
+    links: &'a [Link],
+    logs: Logs,
+    urgency: &'a watch::Receiver<Urgency>,
 }
 
 /// The one stream of events, and its readers.
@@ -87,13 +103,20 @@ pub async fn run(
     let mut links = Vec::new();
     let measure = async {
         let facts = connect(fleet, connector, &options, &urgency, &mut recorder, &mut links).await?;
+        let facts: Vec<Facts> = facts.into_iter().map(|facts| plan.catalogue.name_models(facts)).collect();
+        links
+            .iter()
+            .zip(&facts)
+            .try_for_each(|(link, facts)| recorder.record(Event::Host(hardware::record(&link.host, facts))))?;
+        let mut live = healthy(plan, &links, &facts, &mut recorder)?;
         RememberedFacts::update(store, links.iter().map(|link| link.host.name.as_str()).zip(&facts))?;
         let site = |(link, facts): (&Link, &Facts)| {
             Site::new(plan, fleet, link.host.clone(), Some(facts), link.peer_address.clone(), false)
         };
         let mut sites: Vec<Site> = links.iter().zip(&facts).map(site).collect();
-        let live = stacks::verify(plan, &mut sites, &links, &urgency, &mut recorder).await?;
-        dispatch::run(plan, &sites, &links, live, &urgency, &mut recorder).await
+        stacks::verify(plan, &mut sites, &links, &mut live, &urgency, &mut recorder).await?;
+        let stage = Stage { plan, sites: &sites, links: &links, logs: recorder.store.logs(), urgency: &urgency };
+        dispatch::run(&stage, live, &mut recorder).await
     };
     let measured = unless_killed(&urgency, measure).await.unwrap_or(Ok(()));
 
@@ -102,6 +125,21 @@ pub async fn run(
     recorder.progress.finish();
     let interrupted = *urgency.borrow() > Urgency::CarryOn;
     measured.and_then(|()| recorder.store.close(interrupted)).context(Aborted)
+}
+
+/// For each host, whether it passes the checks that the plan asks for.
+fn healthy(plan: &Plan, links: &[Link], facts: &[Facts], recorder: &mut Recorder) -> Result<Vec<bool>> {
+    let hosts: Vec<_> = links.iter().map(|link| link.host.name.as_str()).zip(facts).collect();
+    let findings = if plan.check { health::check(&hosts, &plan.limits, Vec::new()).findings } else { Vec::new() };
+    let mut failed = HashSet::new();
+    for mut finding in findings {
+        if finding.severity == Severity::Fail {
+            failed.extend(finding.host.clone());
+            finding.message += " The host was left out.";
+        }
+        recorder.record(Event::Checked(finding))?;
+    }
+    Ok(hosts.iter().map(|(host, _)| !failed.contains(*host)).collect())
 }
 
 /// Fills `links` with the hosts that answer, in the fleet's order, and gives their facts.
@@ -149,8 +187,5 @@ async fn connect(
     }
     let facts: Vec<Facts>;
     (*links, facts) = reached.into_values().unzip();
-    for (link, facts) in links.iter().zip(&facts) {
-        recorder.record(Event::Host(site::record(&link.host, facts)))?;
-    }
     Ok(facts)
 }

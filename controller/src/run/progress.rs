@@ -74,6 +74,9 @@ impl Progress {
                 self.lost += 1;
                 self.complain(Severity::Incomplete, &format!("{} {}", lost.host, lost.reason));
             }
+            Event::Checked(finding) if finding.severity == Severity::Fail => {
+                self.complain(Severity::Fail, &finding.message)
+            }
             Event::Scheduled { launches, rounds } => {
                 (self.total, self.rounds) = (self.started + launches, *rounds);
                 self.measuring_since.get_or_insert_with(Instant::now);

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::hardware::Binding;
 use anyhow::Result;
 use fleet_proto::facts::Facts;
-use fleet_reports::event::HostRecord;
 
 use crate::inventory::{Fleet, Host};
 use crate::plan::{Install, Plan, PlanVariant, host_scope};
@@ -14,6 +14,9 @@ use crate::template::{Scope, Value};
 pub struct Site {
     pub host: Arc<Host>,
     pub peer_address: String,
+    pub facts: Option<Facts>,
+    /// Before any variant.
+    scope: Scope,
     /// For each variant. An error is a template's, with this host's facts.
     pub settings: Vec<Result<Setting, String>>,
 }
@@ -22,6 +25,7 @@ pub struct Setting {
     pub scope: Scope,
     /// For each of the plan's stacks. `None` where it does not apply.
     pub stacks: Vec<Option<HostStack>>,
+    prefixes: Value,
 }
 
 pub struct HostStack {
@@ -56,7 +60,20 @@ impl Site {
             .iter()
             .map(|variant| Setting::new(plan, variant, scope.clone()).map_err(|error| format!("{error:#}")))
             .collect();
-        Self { host, peer_address, settings }
+        Self { host, peer_address, facts: facts.cloned(), scope, settings }
+    }
+
+    /// A variant's scope for a launch on some of this host's devices. Vars follow the devices; stacks do not.
+    pub fn scope_for(&self, plan: &Plan, variant: usize, binding: Binding) -> Result<Scope> {
+        let setting = self.settings[variant].as_ref().map_err(|problem| anyhow::anyhow!("{problem}"))?;
+        let Some(facts) = self.facts.as_ref().filter(|_| binding != Binding::Host) else {
+            return Ok(setting.scope.clone());
+        };
+        let mut scope = self.scope.clone();
+        binding.values(facts).into_iter().for_each(|(name, value)| scope.set(name, Value::from_serialize(value)));
+        scope = plan.variant_scope(&plan.variants[variant], scope)?;
+        scope.set("stacks", setting.prefixes.clone());
+        Ok(scope)
     }
 }
 
@@ -73,26 +90,11 @@ impl Setting {
             }
             stacks.push(install.map(|install| HostStack { install, state: StackState::Assumed }));
         }
-        Ok(Self { scope, stacks })
+        Ok(Self { scope, stacks, prefixes: prefixes.into() })
     }
 
     /// Those of the stacks in `needs` that apply here, with their indices.
     pub fn needed<'a>(&'a self, needs: &'a [usize]) -> impl Iterator<Item = (usize, &'a HostStack)> {
         needs.iter().filter_map(|&index| Some((index, self.stacks[index].as_ref()?)))
-    }
-}
-
-pub fn record(host: &Host, facts: &Facts) -> HostRecord {
-    let traits = [
-        ("kernel", facts.kernel.clone()),
-        ("OS", facts.os.clone()),
-        ("CPU threads", facts.cpu.threads.map(|count| count.to_string())),
-    ];
-    HostRecord {
-        name: host.name.clone(),
-        labels: host.labels.clone(),
-        hardware: facts.cpu.model.clone().unwrap_or_else(|| facts.cpu.arch.clone()),
-        traits: traits.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect(),
-        facts: serde_json::to_value(facts).expect("facts are plain data"),
     }
 }

@@ -20,23 +20,26 @@ use crate::plan::{Install, Plan};
 
 const CHECK_TIME: Duration = Duration::from_secs(120);
 
-/// Gives, for each site, whether its host is still there.
+/// A host that is lost meanwhile is no longer `live`.
 pub async fn verify(
     plan: &Plan,
     sites: &mut [Site],
     links: &[Link],
+    live: &mut [bool],
     urgency: &watch::Receiver<Urgency>,
     recorder: &mut Recorder,
-) -> Result<Vec<bool>> {
-    let results =
-        join_all(sites.iter_mut().zip(links).map(|(site, link)| verify_site(plan, site, link, urgency))).await;
-    for (site, result) in sites.iter().zip(&results) {
+) -> Result<()> {
+    let hosts = itertools::izip!(sites, links, live).filter(|(.., live)| **live);
+    for (link, live, result) in
+        join_all(hosts.map(async |(site, link, live)| (link, live, verify_site(plan, site, link, urgency).await))).await
+    {
+        *live = result.is_ok();
         match result {
-            Ok(records) => records.iter().try_for_each(|record| recorder.record(Event::Stack(record.clone())))?,
-            Err(error) => recorder.lose(&site.host.name, error)?,
+            Ok(records) => records.into_iter().try_for_each(|record| recorder.record(Event::Stack(record)))?,
+            Err(error) => recorder.lose(&link.host.name, error)?,
         }
     }
-    Ok(results.iter().map(Result::is_ok).collect())
+    Ok(())
 }
 
 async fn verify_site(
@@ -50,7 +53,7 @@ async fn verify_site(
     let mut records = Vec::new();
     for (variant, setting) in plan.variants.iter().zip(&mut site.settings) {
         let Ok(setting) = setting else { continue };
-        let applying = plan.benchmarks.iter().filter(|benchmark| !matches!(benchmark.bind(&setting.scope), Ok(None)));
+        let applying = plan.benchmarks.iter().filter(|benchmark| benchmark.may_run(&setting.scope));
         for index in applying.flat_map(|benchmark| benchmark.needs.iter().copied()).sorted().dedup().collect_vec() {
             let Some(install) = setting.stacks[index].as_ref().map(|stack| stack.install.clone()) else { continue };
             let needed = setting.needed(&plan.stacks[index].needs).map(|(_, stack)| stack.install.clone());

@@ -62,6 +62,11 @@ pub fn word(value: &Value) -> Result<String, minijinja::Error> {
     Err(minijinja::Error::new(minijinja::ErrorKind::InvalidOperation, problem))
 }
 
+/// Whether `name` stands in the text as a word of its own.
+pub fn mentions(text: &str, name: &str) -> bool {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name)
+}
+
 /// The names that templates can use.
 #[derive(Clone, Default)]
 pub struct Scope {

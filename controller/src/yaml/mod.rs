@@ -37,6 +37,16 @@ impl Source {
 
     /// An enum with variants named `Text`, `List` or `Map` is chosen by the shape of its value.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        // YAML would take it for part of a word. Text that was pasted from a web page has them.
+        let is_astray = |line: &str| {
+            line.split('#').next().is_some_and(|code| {
+                code.contains(":\u{a0}") || code.trim_start_matches([' ', '-']).starts_with('\u{a0}')
+            })
+        };
+        if let Some((_, line)) = self.text.lines().zip(1..).find(|(line, _)| is_astray(line)) {
+            return Err(Origin { file: self.name.clone(), line }
+                .error("there is a no-break space here; replace it with a plain one"));
+        }
         Ok(T::deserialize(&tree::parse(self)?)?)
     }
 }
@@ -148,6 +158,7 @@ mod tests {
             ("vars: [a]", "p.yaml:1: vars: expected keys with values, found a list"),
             ("repeat: 1\nrepeat: 2", "p.yaml:2: duplicate"),
             ("vars:\n  a: {{ b }}", "p.yaml:2: a value that starts with `{{` needs quotes"),
+            ("repeat:\u{a0}1", "p.yaml:1: there is a no-break space"),
             ("", "p.yaml is empty"),
         ] {
             let error = parse(text).unwrap_err().to_string();

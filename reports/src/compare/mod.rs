@@ -20,6 +20,7 @@ use crate::event::Better;
 use crate::finding::{Finding, Severity};
 use crate::frames::{self, Observation, RowKey};
 use crate::summary::findings_within;
+use crate::telemetry::Notes;
 pub use sides::{Side, SideError, resolve, resolve_within, sides_in};
 pub use stats::{Estimate, RowVerdict};
 use stats::{RowSamples, Sample};
@@ -54,6 +55,8 @@ pub struct Row {
     pub key: RowKey,
     #[serde(flatten)]
     pub estimate: Estimate,
+    /// What telemetry saw during its launches.
+    pub notes: Vec<String>,
 }
 
 pub fn compare(sides: &[Side], threshold: f64) -> Result<Comparison> {
@@ -86,10 +89,13 @@ pub fn compare(sides: &[Side], threshold: f64) -> Result<Comparison> {
         );
     }
 
-    let rows = paired.into_iter().zip(judged.estimates).map(|((side, key, _), estimate)| Row {
-        side: sides[side].name.clone(),
-        key,
-        estimate,
+    let notes = sides.iter().map(|side| Notes::of(&side.run)).collect_vec();
+    let rows = paired.into_iter().zip(judged.estimates).map(|((side, key, samples), estimate)| {
+        let on = |side: usize| {
+            let launches = samples.iter().filter(|sample| sample.later == (side > 0)).map(|sample| sample.launch);
+            notes[side].on(launches).into_iter().map(move |note| format!("{}: {note}", sides[side].name))
+        };
+        Row { side: sides[side].name.clone(), key, estimate, notes: on(0).chain(on(side)).collect() }
     });
     let rows = rows.collect_vec();
     let any = |verdict| rows.iter().any(|row| row.estimate.verdict == verdict);
@@ -147,7 +153,7 @@ fn paired_rows(sides: &[Side], axes: &[&str]) -> Result<Vec<(usize, RowKey, Vec<
     };
     let mut rows = Vec::new();
     for (row, key) in keys.into_iter().enumerate() {
-        let list = |name: &str| anyhow::Ok(frame.column(name)?.list()?.get_as_series(row).unwrap_or_default());
+        let list = |name: &str| frames::list(&frame, name, row);
         let [side, place, launch, value, resolution] =
             [list("side")?, list("place")?, list("launch")?, list("value")?, list("resolution")?];
         let samples = izip!(

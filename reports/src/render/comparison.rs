@@ -54,7 +54,7 @@ fn with_findings(comparison: &Comparison, shown: &[Finding]) -> String {
     for side in later {
         let rows = comparison.rows.iter().filter(|row| row.side == side.name).collect_vec();
         let [first, second] = [base, side].map(|side| format!(">{}", printable(&side.name)));
-        out += &tables(&rows, |row| &row.key, &[&first, &second, ">change", ">95% interval", ""], cells);
+        out += &tables(&rows, |row| (&row.key, &row.notes), &[&first, &second, ">change", ">95% interval", ""], cells);
     }
     let set_aside: usize = comparison.rows.iter().map(|row| row.estimate.set_aside).sum();
     if set_aside > 0 {

@@ -5,9 +5,10 @@ mod summary;
 mod table;
 
 use console::{Style, style};
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, Severity, Verdict};
 use crate::frames::RowKey;
 use crate::{text, units};
 pub use comparison::{comparison, run_with_comparison};
@@ -33,8 +34,31 @@ pub fn severity_mark(severity: Severity) -> String {
     .to_string()
 }
 
+/// Findings that differ only in their host share a line.
 pub fn findings(findings: &[Finding]) -> String {
-    findings.iter().map(|finding| item(&format!("  {}  ", severity_mark(finding.severity)), &finding.message)).collect()
+    let mut folded: IndexMap<(Severity, &str), Vec<&str>> = IndexMap::new();
+    for finding in findings {
+        let after_host = finding.host.as_deref().and_then(|host| {
+            Some((host, finding.message.strip_prefix(host).filter(|rest| rest.starts_with([' ', ':']))?))
+        });
+        folded
+            .entry((finding.severity, after_host.map_or(&finding.message, |(_, rest)| rest)))
+            .or_default()
+            .extend(after_host.map(|(host, _)| host));
+    }
+    let line = |((severity, rest), hosts): (&(Severity, &str), &Vec<&str>)| {
+        item(&format!("  {}  ", severity_mark(*severity)), &format!("{}{rest}", crate::hostlist::compress(hosts)))
+    };
+    folded.iter().map(line).collect()
+}
+
+pub fn verdict_line(verdict: Verdict, sentence: &str) -> String {
+    let colour = match verdict {
+        Verdict::Pass => Style::new().green(),
+        Verdict::Fail => Style::new().red(),
+        Verdict::Incomplete => Style::new().yellow(),
+    };
+    headline(verdict.as_str(), colour, sentence)
 }
 
 fn headline(word: &str, colour: Style, sentence: &str) -> String {
@@ -64,14 +88,25 @@ fn key_cells(key: &RowKey) -> [String; 3] {
     ]
 }
 
-/// A table for each run of rows with one title.
-fn tables<R>(rows: &[&R], key: impl Fn(&R) -> &RowKey, headings: &[&str], cells: impl Fn(&R) -> Vec<String>) -> String {
-    let with_hardware = !rows.iter().map(|row| &key(row).hardware).all_equal();
+/// A table for each run of rows with one title. A row's notes become its footnotes.
+fn tables<R>(
+    rows: &[&R],
+    key: impl Fn(&R) -> (&RowKey, &[String]),
+    headings: &[&str],
+    cells: impl Fn(&R) -> Vec<String>,
+) -> String {
+    let with_hardware = !rows.iter().map(|row| &key(row).0.hardware).all_equal();
     let mut out = String::new();
-    for (title, group) in &rows.iter().chunk_by(|row| title(key(row), with_hardware)) {
-        let mut table = Table::new(KEY_HEADINGS.iter().chain(headings));
-        group.for_each(|row| table.row(key_cells(key(row)).into_iter().chain(cells(row))));
+    for (title, group) in &rows.iter().chunk_by(|row| title(key(row).0, with_hardware)) {
+        let mut table = Table::new(KEY_HEADINGS.iter().chain(headings).chain(&[""]));
+        let mut footnotes = IndexSet::new();
+        for row in group {
+            let (key, notes) = key(row);
+            let marks = notes.iter().map(|note| format!("[{}]", footnotes.insert_full(note).0 + 1)).collect();
+            table.row(key_cells(key).into_iter().chain(cells(row)).chain([marks]));
+        }
         out += &format!("\n{title}\n{}", table.render("  "));
+        out.extend(footnotes.iter().zip(1..).map(|(note, number)| item(&format!("  [{number}] "), note)));
     }
     out
 }

@@ -1,10 +1,9 @@
 //! The report on one run.
 
-use console::{Style, style};
+use console::style;
 use itertools::Itertools;
 
-use super::{findings, headline, item, tables};
-use crate::finding::Verdict;
+use super::{findings, item, tables, verdict_line};
 use crate::summary::{Row, Summary};
 use crate::text::count;
 use crate::units::{format_seconds, format_value};
@@ -17,16 +16,11 @@ pub fn figures(rows: &[&Row]) -> String {
     let cells = |row: &Row| {
         [row.median, row.min, row.max].map(format_value).into_iter().chain([row.samples.to_string()]).collect()
     };
-    tables(rows, |row| &row.key, &[">median", ">min", ">max", ">samples"], cells)
+    tables(rows, |row| (&row.key, &row.notes), &[">median", ">min", ">max", ">samples"], cells)
 }
 
 /// The verdict and its reasons, without the figures.
 pub fn outcome(summary: &Summary) -> String {
-    let colour = match summary.verdict {
-        Verdict::Pass => Style::new().green(),
-        Verdict::Fail => Style::new().red(),
-        Verdict::Incomplete => Style::new().yellow(),
-    };
     let time = summary.seconds.map(|seconds| format!(" in {}", format_seconds(seconds))).unwrap_or_default();
     let sentence = format!(
         "{} of {} passed on {}{time}",
@@ -36,7 +30,7 @@ pub fn outcome(summary: &Summary) -> String {
     );
     let label = summary.label.as_ref().map(|label| format!(", label {label}")).unwrap_or_default();
 
-    let mut out = headline(summary.verdict.as_str(), colour, &sentence);
+    let mut out = verdict_line(summary.verdict, &sentence);
     out += &item("", &format!("Run {} of {}{label}", summary.run, summary.plan));
     out += &findings(&summary.findings);
     out.extend(summary.skipped.iter().map(|skip| item(&format!("  {}  ", style("skip").dim()), skip)));

@@ -18,7 +18,9 @@ pub fn findings(run: &Run) -> Vec<Finding> {
 /// The findings that bear on some variants only. Worst first.
 pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let launches = run.launches().filter(|attempt| wanted(&attempt.launch.variant)).collect_vec();
-    let mut found = failures(&launches);
+    let mut found = run.checks.clone();
+    found.extend(crate::telemetry::findings(run, &launches));
+    found.extend(failures(&launches).into_iter().map(|finding| run.identify(finding)));
     found.extend(
         run.lost.iter().map(|lost| Finding::incomplete(format!("{} {}", lost.host, lost.reason)).on_host(&lost.host)),
     );

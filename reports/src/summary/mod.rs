@@ -12,6 +12,7 @@ use crate::finding::{Finding, Verdict};
 pub use crate::frames::RowKey;
 use crate::frames::{self, Observation};
 use crate::run::{Run, State};
+use crate::telemetry::Notes;
 pub use findings::{findings, findings_within};
 
 #[derive(Serialize)]
@@ -39,6 +40,8 @@ pub struct Row {
     pub min: f64,
     pub max: f64,
     pub samples: u32,
+    /// What telemetry saw during its launches.
+    pub notes: Vec<String>,
 }
 
 pub fn summarise(run: &Run) -> Result<Summary> {
@@ -70,6 +73,7 @@ fn rows(run: &Run) -> Result<Vec<Row>> {
         value().min().alias("min"),
         value().max().alias("max"),
         len().alias("samples"),
+        col("launch"),
     ];
     let (keys, frame) = frames::by_row(&observations.collect_vec(), aggregates)?;
 
@@ -81,7 +85,13 @@ fn rows(run: &Run) -> Result<Vec<Row>> {
         numbers("max")?,
         frame.column("samples")?.u32()?.iter().flatten()
     );
-    let mut rows = rows.map(|(key, median, min, max, samples)| Row { key, median, min, max, samples }).collect_vec();
+    let mut rows = rows
+        .map(|(key, median, min, max, samples)| Row { key, median, min, max, samples, notes: Vec::new() })
+        .collect_vec();
+    let notes = Notes::of(run);
+    for (index, row) in rows.iter_mut().enumerate() {
+        row.notes = notes.on(frames::list(&frame, "launch", index)?.u64()?.iter().flatten());
+    }
     frames::sort_rows(&mut rows, &run.manifest.benchmarks, |row| &row.key);
     Ok(rows)
 }

@@ -1,0 +1,71 @@
+//! NVIDIA GPUs: those on the bus, described by NVML.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use fleet_proto::facts::{Gpu, GpuState};
+
+use super::sysfs::{entries, field, text};
+use super::vendor::{Question, Vendor};
+use super::{Problems, noting, pci};
+
+pub const VENDOR: &str = "nvidia";
+const PCI_VENDOR: u32 = 0x10de;
+/// VGA and 3D controllers.
+const GPU_CLASSES: [u32; 2] = [0x0300, 0x0302];
+const NVSWITCH_CLASS: u32 = 0x0680;
+
+pub fn gpus(root: &Path, devices: &[pci::Device], nvml: &Vendor) -> (Vec<Gpu>, Problems) {
+    let mut problems = Problems::new();
+    let on_bus: Vec<_> =
+        devices.iter().filter(|device| device.vendor == PCI_VENDOR && GPU_CLASSES.contains(&device.class)).collect();
+    // A sandbox may pass a GPU on without its bus.
+    if on_bus.is_empty() && !["dev/nvidiactl", "dev/dxg"].iter().any(|node| root.join(node).exists()) {
+        return (Vec::new(), problems);
+    }
+    let answer = noting(&mut problems, "nvml", nvml.ask(Question::Everything));
+    let answered = answer.is_some();
+    let mut gpus = answer.unwrap_or_default();
+
+    for device in on_bus {
+        let bus = pci::bus(&device.folder);
+        if let Some(gpu) = gpus.iter_mut().find(|gpu| gpu.bus.pci == bus.pci) {
+            gpu.bus = bus;
+            continue;
+        }
+        let (state, problem) = match device.driver().as_deref() {
+            Some("vfio-pci") => (GpuState::Hidden, "it is passed to a virtual machine".to_owned()),
+            Some("nvidia") if is_withheld(root, &device.address) => {
+                (GpuState::Hidden, "we are not permitted to use it".to_owned())
+            }
+            Some("nvidia") if answered => (GpuState::Broken, "NVML does not list it".to_owned()),
+            Some("nvidia") => (GpuState::Unknown, problems["nvml"].clone()),
+            _ => (GpuState::Broken, "the nvidia driver is not bound to it".to_owned()),
+        };
+        gpus.push(Gpu { vendor: VENDOR.to_owned(), state, problem: Some(problem), bus, ..Gpu::default() });
+    }
+    (gpus, problems)
+}
+
+/// The driver has a device node for it, and ours is missing or closed to us.
+fn is_withheld(root: &Path, address: &str) -> bool {
+    use rustix::fs::{Access, access};
+    let information = text(root.join("proc/driver/nvidia/gpus").join(address).join("information")).unwrap_or_default();
+    let Some(minor) = field(&information, "Device Minor") else { return false };
+    // Not `open`, which would wake the GPU in this process.
+    let refusal = access(root.join(format!("dev/nvidia{minor}")), Access::READ_OK | Access::WRITE_OK)
+        .err()
+        .map(|error| error.kind());
+    root.join("dev/nvidiactl").exists() && matches!(refusal, Some(ErrorKind::NotFound | ErrorKind::PermissionDenied))
+}
+
+pub fn has_nvswitch(devices: &pci::Devices) -> bool {
+    devices.0.iter().any(|device| device.vendor == PCI_VENDOR && device.class == NVSWITCH_CLASS)
+}
+
+pub fn fabric_manager_runs(root: &Path) -> bool {
+    // The kernel cuts a process's name to 15 letters.
+    entries(root.join("proc"))
+        .iter()
+        .any(|process| text(process.join("comm")).is_some_and(|name| name.starts_with("nv-fabricmanage")))
+}

@@ -1,0 +1,80 @@
+//! configs/limits.yaml, with the user's files laid over it.
+
+use std::path::Path;
+
+use anyhow::Result;
+use fleet_proto::facts::KernelError;
+use fleet_reports::text::suggestion;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Deserialize;
+
+use crate::library::Library;
+use crate::yaml::{Located, Source};
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Fail,
+    Warn,
+    Off,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limit {
+    pub severity: Option<Level>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub allowed: Option<Vec<String>>,
+    pub xids: Option<Vec<u32>>,
+    pub advice: Option<String>,
+}
+
+type Checks = IndexMap<String, Located<Limit>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct LimitsFile {
+    checks: Checks,
+    models: IndexMap<String, Checks>,
+}
+
+/// Later files win.
+pub struct Limits(Vec<LimitsFile>);
+
+impl Limits {
+    pub fn load(library: &Library, own: Option<&Path>) -> Result<Self> {
+        let sources = library.layers("limits.yaml")?.into_iter().chain(own.map(Source::read).transpose()?);
+        let files: Vec<LimitsFile> = sources.map(|source| source.parse()).try_collect()?;
+        let known = files[0].checks.keys().collect_vec();
+        let mut entries = files.iter().flat_map(|file| file.checks.iter().chain(file.models.values().flatten()));
+        if let Some((name, limit)) = entries.find(|(name, _)| !known.contains(name)) {
+            return Err(limit.origin.error(format!("there is no check `{name}`{}", suggestion(name, &known))));
+        }
+        Ok(Self(files))
+    }
+
+    pub fn of(&self, check: &str, gpu_model: &str) -> Limit {
+        let sections = self.0.iter().flat_map(|file| {
+            [&file.checks]
+                .into_iter()
+                .chain(file.models.iter().filter(|(model, _)| gpu_model.contains(*model)).map(|(_, checks)| checks))
+        });
+        sections.filter_map(|checks| checks.get(check)).fold(Limit::default(), |below, above| Limit {
+            severity: above.severity.or(below.severity),
+            min: above.min.or(below.min),
+            max: above.max.or(below.max),
+            allowed: above.allowed.clone().or(below.allowed),
+            xids: above.xids.clone().or(below.xids),
+            advice: above.advice.clone().or(below.advice),
+        })
+    }
+}
+
+impl Limit {
+    /// Most Xids report a program's mistake.
+    pub fn is_hardware_fault(&self, error: &KernelError) -> bool {
+        error.xid.is_none_or(|xid| self.xids.iter().flatten().any(|listed| *listed == xid))
+    }
+}

@@ -1,0 +1,85 @@
+//! Checks of the fabric's NICs. Management NICs and disabled ports are left alone.
+
+use fleet_proto::facts::{Facts, Nic, NicPort};
+
+use super::observation::{Device, Judgement, Observation, Subject, judged, not_reported, unchecked};
+use super::presence::missing;
+
+fn ports(facts: &Facts) -> impl Iterator<Item = (&Nic, &NicPort)> {
+    // A NIC whose ports are all disabled is in the fabric only if the hosts file says so.
+    facts.fabric_nics().flat_map(|nic| {
+        nic.ports
+            .iter()
+            .filter(|port| !port.disabled || nic.ports.iter().all(|port| port.disabled))
+            .map(move |port| (nic, port))
+    })
+}
+
+fn each_port(host: &Subject, check: impl Fn(&NicPort) -> Observation) -> Vec<Observation> {
+    let observe = |(nic, port): (&Nic, &NicPort)| {
+        let observation = check(port).on(nic);
+        if nic.ports.len() > 1 {
+            Observation { what: format!("on port {}, {}", port.port, observation.what), ..observation }
+        } else {
+            observation
+        }
+    };
+    let observations: Vec<_> = ports(host.facts).map(observe).collect();
+    if observations.is_empty() { host.lacks("nics", "fabric NICs") } else { observations }
+}
+
+/// A port that is down has that as its one finding.
+pub fn each_active_port(host: &Subject, check: impl Fn(&NicPort) -> Observation) -> Vec<Observation> {
+    each_port(host, |port| if port.is_active() { check(port) } else { unchecked("the port is not active") })
+}
+
+pub fn count(host: &Subject) -> Vec<Observation> {
+    if let Some(problem) = host.facts.problems.get("fabric_nics") {
+        return vec![judged("a NIC", format!("missing ({problem})"), "there", false)];
+    }
+    let observations = missing(host, "the NIC count", |facts| facts.nics().iter().map(Device::from).collect());
+    let is_short = observations.iter().any(|observation| observation.judgement == Judgement::Bad);
+    if host.facts.nics.is_none() || (host.facts.nics().is_empty() && !is_short) {
+        host.lacks("nics", "fabric NICs")
+    } else {
+        observations
+    }
+}
+
+pub fn state(host: &Subject) -> Vec<Observation> {
+    each_port(host, |port| {
+        port.state.as_deref().map_or_else(not_reported, |state| judged("the port", state, "active", port.is_active()))
+    })
+}
+
+pub fn rate(host: &Subject) -> Vec<Observation> {
+    let usual = host.like.usual("port rate", |facts| {
+        ports(facts).filter(|(_, port)| port.is_active()).filter_map(|(_, port)| port.rate_gbps).collect()
+    });
+    each_active_port(host, |port| host.at_least("the rate", port.rate_gbps, "Gb/s", usual))
+}
+
+fn total(port: &NicPort, names: &[&str]) -> Option<f64> {
+    names.iter().filter_map(|name| port.counters.get(*name)).map(|&count| count as f64).reduce(|sum, count| sum + count)
+}
+
+pub fn flaps(host: &Subject) -> Vec<Observation> {
+    each_active_port(host, |port| host.at_most("the count of link losses", total(port, &["link_downs"]), ""))
+}
+
+/// Retries and congestion are part of a busy fabric's life, so they are left to a launch's telemetry.
+pub fn errors(host: &Subject) -> Vec<Observation> {
+    each_active_port(host, |port| {
+        host.at_most("the count of link and hard errors", total(port, &["link_errors", "hard_errors"]), "")
+    })
+}
+
+pub fn roce_gid(host: &Subject) -> Vec<Observation> {
+    each_active_port(host, |port| match (port.link_layer.as_deref(), port.gid_index) {
+        (Some("Ethernet"), Some(index)) => {
+            judged("the RoCE v2 GID", format!("at index {index}"), "a routable one", true)
+        }
+        (Some("Ethernet"), None) => judged("the RoCE v2 GID", "missing", "a routable one", false),
+        _ => unchecked("only Ethernet needs one"),
+    })
+}

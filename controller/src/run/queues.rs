@@ -1,0 +1,60 @@
+//! Each host's queue of launches. A slow host delays only the launches that need it.
+
+use std::collections::VecDeque;
+
+use super::schedule::Slot;
+
+pub struct Queues {
+    slots: Vec<Slot>,
+    by_host: Vec<VecDeque<usize>>,
+    /// For each host, the round of its running launches and how many they are.
+    running: Vec<(u32, usize)>,
+    /// Hosts whose next launch may have become possible.
+    to_look_at: Vec<usize>,
+}
+
+impl Queues {
+    pub fn new(hosts: usize) -> Self {
+        Self {
+            slots: Vec::new(),
+            by_host: vec![VecDeque::new(); hosts],
+            running: vec![(0, 0); hosts],
+            to_look_at: Vec::new(),
+        }
+    }
+
+    /// Replaces all that has not started.
+    pub fn fill(&mut self, slots: Vec<Slot>) {
+        self.by_host.iter_mut().for_each(VecDeque::clear);
+        for (index, slot) in slots.iter().enumerate() {
+            slot.hosts().for_each(|host| self.by_host[host].push_back(index));
+        }
+        self.slots = slots;
+        self.to_look_at = (0..self.by_host.len()).rev().collect();
+    }
+
+    /// A launch that is next on all of its hosts, where nothing of another round runs.
+    pub fn take(&mut self) -> Option<Slot> {
+        while let Some(host) = self.to_look_at.pop() {
+            let Some(&index) = self.by_host[host].front() else { continue };
+            let slot = &self.slots[index];
+            let is_free = |host: usize| self.running[host].1 == 0 || self.running[host].0 == slot.round;
+            if slot.hosts().all(|host| self.by_host[host].front() == Some(&index) && is_free(host)) {
+                for host in slot.hosts() {
+                    self.by_host[host].pop_front();
+                    self.running[host] = (slot.round, self.running[host].1 + 1);
+                    self.to_look_at.push(host);
+                }
+                return Some(slot.clone());
+            }
+        }
+        None
+    }
+
+    pub fn finish(&mut self, slot: &Slot) {
+        for host in slot.hosts() {
+            self.running[host].1 -= 1;
+            self.to_look_at.push(host);
+        }
+    }
+}
