@@ -11,6 +11,7 @@ defaults:                       # any host key
   # sudo: true                  # lets deploy install a systemd service
   # dir: /scratch/fleet         # the agent's folder
   # ports: 20000-20100          # where benchmarks' servers may listen
+  # nics: mlx5_[0-7]            # the fabric's NICs, if `fleetctl probe` guesses wrongly
   # env: {UCX_NET_DEVICES: "mlx5_0:1"}
 
 hosts:

@@ -1,11 +1,18 @@
-//! Drives the real programs as a user would. Tests under `cluster` need root, and are ignored
+//! Drives the real programs as a user would. Tests that need root or further tools are ignored
 //! unless `scripts/test` runs them.
 
+mod checking;
 mod cluster;
 mod comparing;
+mod corpus;
+mod devices;
+mod guests;
 mod launching;
 mod plans;
+mod probing;
 mod processes;
+mod server;
 mod stacks;
 mod store;
 mod support;
+mod vendors;

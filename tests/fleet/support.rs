@@ -17,6 +17,16 @@ pub fn shipped(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Something that scripts/test-tools installed.
+pub fn tool(path: &str) -> String {
+    format!("{}/{path}", std::env::var("FLEET_TEST_TOOLS").expect("scripts/test sets FLEET_TEST_TOOLS"))
+}
+
+/// The named fields of each object in a list.
+pub fn each(list: &Value, names: &[&str]) -> Vec<String> {
+    list.as_array().unwrap().iter().map(|object| fields(object, names)).collect()
+}
+
 pub struct User {
     folder: TempDir,
     /// Goes before each fleetctl command.

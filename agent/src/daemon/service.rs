@@ -17,7 +17,7 @@ use tonic::{Request, Response, Status};
 use super::holds::Holds;
 use super::tasks::{Tasks, checked_name};
 use crate::folder;
-use crate::probe::Prober;
+use crate::probe::{Monitor, Prober};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -70,9 +70,12 @@ impl Agent for Service {
     }
 
     async fn probe(&self, request: Request<ProbeRequest>) -> Reply<FactsJson> {
-        let dir = self.dir.clone();
-        let probe = move || Prober::new(request.into_inner()).map(|prober| prober.facts(&dir));
-        let facts = tokio::task::spawn_blocking(probe).await.map_err(failed)?.map_err(failed)?;
+        let (dir, run) = (self.dir.clone(), request.get_ref().run.clone());
+        let probe = move || Prober::new(request.into_inner()).map(|prober| (prober.facts(&dir), prober));
+        let (facts, prober) = tokio::task::spawn_blocking(probe).await.map_err(failed)?.map_err(failed)?;
+        if self.holds.join(&run).is_some() {
+            self.tasks.set_monitor(run, Monitor::after(prober, &facts));
+        }
         Ok(Response::new(FactsJson { json: serde_json::to_string(&facts).map_err(failed)? }))
     }
 

@@ -84,6 +84,11 @@ impl Tasks {
         self.state().running.len()
     }
 
+    /// Only one run at a time measures, so an earlier one's is of no more use.
+    pub fn set_monitor(&self, run: String, monitor: Monitor) {
+        self.state().monitors = HashMap::from([(run, Arc::new(monitor))]);
+    }
+
     pub fn clear_up_after_predecessor(&self) {
         let runs: Vec<_> = fs::read_dir(&self.root).into_iter().flatten().flatten().collect();
         if !runs.is_empty() {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use fleet_proto::ProbeRequest;
-use fleet_proto::facts::{Counters, DeviceTelemetry, Gpu, GpuState, Nic, Sensors, Telemetry};
+use fleet_proto::facts::{Counters, DeviceTelemetry, Facts, Gpu, GpuState, Nic, Sensors, Telemetry};
 use itertools::Itertools;
 use tokio::sync::oneshot;
 
@@ -37,6 +37,11 @@ impl Monitor {
         Self { request, devices: OnceLock::new() }
     }
 
+    /// Goes on from a probe, and so does not wait again for a library that hung.
+    pub fn after(prober: Prober, facts: &Facts) -> Self {
+        Self { request: ProbeRequest::default(), devices: Some(Devices::new(prober, facts)).into() }
+    }
+
     /// Returns once the counters have been read.
     pub async fn watch(self: Arc<Self>) -> Watch {
         let (stop, stopped) = mpsc::channel();
@@ -63,8 +68,12 @@ impl Devices {
     fn find(request: ProbeRequest) -> Option<Self> {
         let prober = Prober::new(request).ok()?;
         let facts = prober.facts(Path::new("/"));
+        Some(Self::new(prober, &facts))
+    }
+
+    fn new(prober: Prober, facts: &Facts) -> Self {
         let gpus = facts.gpus().iter().filter(|gpu| gpu.state == GpuState::Ready).cloned().collect();
-        Some(Self { gpus, nics: facts.fabric_nics().cloned().collect(), prober })
+        Self { gpus, nics: facts.fabric_nics().cloned().collect(), prober }
     }
 
     /// The GPUs', then the NICs'.

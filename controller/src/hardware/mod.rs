@@ -43,6 +43,7 @@ pub fn probe_request(host: &Host) -> ProbeRequest {
         sysroot: host.sysroot.clone().unwrap_or_default(),
         fabric_nics: host.nics.clone(),
         env: environment(&host.env).collect(),
+        run: String::new(),
     }
 }
 

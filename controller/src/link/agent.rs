@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fleet_proto::agent_client::AgentClient;
 use fleet_proto::facts::Facts;
-use fleet_proto::{Description, Empty, PROTOCOL};
+use fleet_proto::{Description, Empty, PROTOCOL, ProbeRequest};
 use hyper_util::rt::TokioIo;
 use tonic::transport::{Channel, Endpoint};
 
@@ -80,14 +80,14 @@ impl Agent {
     }
 }
 
-pub async fn probe(mut client: Client, host: &Host) -> Result<Facts, HostError> {
-    let json = client.probe(probe_request(host)).await?.into_inner().json;
+pub async fn probe(mut client: Client, host: &Host, run: &str) -> Result<Facts, HostError> {
+    let json = client.probe(ProbeRequest { run: run.to_owned(), ..probe_request(host) }).await?.into_inner().json;
     serde_json::from_str(&json)
         .map_err(|error| HostError::Unusable(format!("its agent sent facts that cannot be read: {error}")))
 }
 
 impl Agent {
     pub async fn probe(&self, host: &Host) -> Result<Facts, HostError> {
-        probe(self.client.clone(), host).await
+        probe(self.client.clone(), host, "").await
     }
 }

@@ -119,7 +119,7 @@ impl Link {
     }
 
     pub async fn probe(&self) -> Result<Facts, HostError> {
-        Ok(self.call(|client| agent::probe(client, &self.host)).await?.0)
+        Ok(self.call(|client| agent::probe(client, &self.host, &self.run.run)).await?.0)
     }
 
     pub async fn reserve_port(&self, task: &TaskId) -> Result<u32, HostError> {

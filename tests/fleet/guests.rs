@@ -1,0 +1,67 @@
+//! Real verbs devices, in QEMU guests. See tests/guest.
+
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use crate::support::{AGENT, User, fields, shipped, tool};
+
+/// Runs `job` in this many guests at once. They work in the user's folder.
+fn in_guests(user: &User, count: usize, job: &str) {
+    user.write("job.sh", job);
+    std::fs::copy(AGENT, user.path("fleet-agent")).unwrap();
+    let boot = |id: usize| {
+        Command::new(shipped("tests/guest"))
+            .args(["run", &tool("guest")])
+            .arg(user.path(""))
+            .arg(id.to_string())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    for guest in (1..=count).map(boot).collect::<Vec<_>>() {
+        let output = guest.wait_with_output().unwrap();
+        println!("{}", String::from_utf8_lossy(&output.stdout));
+        assert!(output.status.success());
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU: run scripts/test"]
+fn the_probe_agrees_with_ibv_devinfo_on_soft_roce() {
+    let user = User::new();
+    in_guests(
+        &user,
+        1,
+        "./fleet-agent probe >up.json; ibv_devinfo -v >devinfo; ip link set eth0 down; sleep 1; ./fleet-agent probe >down.json",
+    );
+    let nic = |file: &str| serde_json::from_str::<Value>(&user.read(file)).unwrap()["nics"][0].take();
+    let (up, devinfo) = (nic("up.json"), user.read("devinfo"));
+    let said = |key: &str| {
+        devinfo
+            .lines()
+            .find_map(|line| line.trim().strip_prefix(key))
+            .unwrap_or_else(|| panic!("no {key} in {devinfo}"))
+            .trim()
+            .to_owned()
+    };
+
+    let port = &up["ports"][0];
+    assert_eq!(
+        fields(&up, &["name", "guid", "family", "role"]),
+        format!("{} {} other fabric", said("hca_id:"), said("node_guid:"))
+    );
+    assert_eq!(said("state:"), format!("PORT_{} (4)", fields(port, &["state"]).to_uppercase()));
+    assert_eq!(
+        fields(port, &["port", "link_layer", "netdev", "mtu"]),
+        format!("{} {} eth0 4200", said("port:"), said("link_layer:"))
+    );
+    assert_eq!(
+        said(&format!("GID[{:>3}]:", port["gid_index"].to_string())),
+        format!("{}, RoCE v2", fields(port, &["gid"]))
+    );
+    assert_eq!(port["gid"], "::ffff:192.0.2.1");
+    let leading = |key: &str| said(key).split(['X', ' ']).next().unwrap().parse::<f64>().unwrap();
+    assert_eq!(port["rate_gbps"], leading("active_width:") * leading("active_speed:"));
+    assert_eq!(nic("down.json")["role"], "disabled");
+}
