@@ -5,7 +5,9 @@ mod attach;
 mod bench;
 mod daemon;
 mod folder;
+mod mpi;
 mod probe;
+mod stack;
 mod task;
 
 use std::io::Write;
@@ -16,6 +18,7 @@ use anyhow::Result;
 use clap::Parser;
 use fleet_proto::{Mode, ProbeRequest};
 use sha2::{Digest, Sha256};
+pub use stack::archive;
 
 /// The running program, even after an upgrade has replaced its file.
 const OWN_EXE: &str = "/proc/self/exe";
@@ -57,6 +60,17 @@ enum Cli {
     /// Run one task for the daemon
     #[command(hide = true)]
     Supervise { task_dir: PathBuf },
+    /// Carry out the request about a stack that the environment holds
+    #[command(hide = true)]
+    Stack,
+    #[command(hide = true)]
+    Mpirun(mpi::Mpirun),
+    #[command(hide = true)]
+    RemoteShell {
+        host: String,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
     /// Answer the daemon's questions from a vendor's library
     #[command(hide = true)]
     Vendor { library: probe::Library, paths: Vec<PathBuf> },
@@ -65,9 +79,9 @@ enum Cli {
 /// Whether this process was started to do an agent's work. The `local` transport has fleetctl's
 /// own executable play the agent.
 pub fn was_invoked() -> bool {
-    std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| ["serve", "supervise", "bench", "vendor"].iter().any(|name| first == *name))
+    std::env::args_os().nth(1).is_some_and(|first| {
+        ["serve", "supervise", "bench", "vendor", "stack", "mpirun", "remote-shell"].iter().any(|name| first == *name)
+    })
 }
 
 pub fn main() -> ExitCode {
@@ -91,6 +105,9 @@ fn run(command: Cli) -> Result<()> {
             print_line(&serde_json::to_string_pretty(&probe::Prober::new(request)?.facts(Path::new(".")))?)
         }
         Cli::Vendor { library, paths } => probe::answer_for(library, &paths),
+        Cli::Stack => stack::serve(),
+        Cli::Mpirun(mpirun) => mpirun.exec(),
+        Cli::RemoteShell { host, words } => mpi::remote_shell(host, &words),
         Cli::Bench(bench) => bench.run(),
         Cli::Hash => print_line(&hash(&std::fs::read(OWN_EXE)?)),
         Cli::Supervise { task_dir } => block_on(task::supervise(&task_dir)),

@@ -33,6 +33,7 @@ run: >-
   -n {{ count }} -w {{ [count // 10, 1] | max }} -m {{ memory }} -E {{ wait }} {{ args }}
 timeout: 5m
 
+signature: '# iterations|Waiting for connection|API: +(protocol|transport) layer'
 parser: ucx_perftest
 # UCX only warns of these, and then measures some other path.
 fail_on: 'UCX +ERROR|UCX +WARN +(transport|network device)s? .* (is|are) not available'

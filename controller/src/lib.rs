@@ -10,6 +10,7 @@ mod library;
 mod link;
 mod plan;
 mod run;
+mod sources;
 mod ssh;
 mod template;
 mod yaml;

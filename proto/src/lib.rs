@@ -1,6 +1,7 @@
 //! The wire between fleetctl and its agents. Knows nothing else.
 
 pub mod facts;
+pub mod stack;
 
 tonic::include_proto!("fleet.v1");
 
@@ -12,6 +13,11 @@ pub const READY_MARKER: &str = "--fleet-ready-7c1e--";
 
 /// How much of a task's output is kept.
 pub const OUTPUT_LIMIT: u64 = 64 << 20;
+
+pub const BLOB_CHUNK: u64 = 512 << 10;
+
+/// The shell text that each MPI rank of a host runs.
+pub const RANK_COMMAND_VARIABLE: &str = "FLEET_RANK_COMMAND";
 
 impl Ended {
     pub fn because(cause: Cause, detail: impl Into<String>) -> Self {

@@ -50,9 +50,16 @@ impl Variant {
 pub enum Event {
     Host(HostRecord),
     HostLost(LostHost),
-    /// From the health checks that a plan asked for. A host that fails one is left out.
+    /// From the health checks that a plan asked for, or from getting ready to build.
     Checked(Finding),
     Stack(StackRecord),
+    /// A step of a build has started.
+    Building {
+        stack: String,
+        host: String,
+        step: String,
+    },
+    Built(BuildRecord),
     Applies(Method),
     /// A host lacks what the benchmark requires. That is no fault.
     Skipped(Omission),
@@ -99,6 +106,30 @@ pub struct StackRecord {
     /// Changes when the install does. Absent if the stack is not usable on this host.
     pub key: Option<String>,
     pub problem: Option<String>,
+    /// Of a stack that we built: each source as it was resolved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+}
+
+/// One key's build, or the fact that it was not needed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BuildRecord {
+    pub stack: String,
+    pub key: String,
+    pub variants: Vec<String>,
+    /// Where it was built. Absent if it came from a cache.
+    pub host: Option<String>,
+    pub steps: Vec<StepRecord>,
+    /// The first error of the last step, if that failed.
+    pub error: Option<String>,
+    /// Relative to the run's folder.
+    pub log: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepRecord {
+    pub name: String,
+    pub seconds: f64,
 }
 
 /// A benchmark applies to a variant, and measures it in this way.
@@ -129,6 +160,9 @@ pub struct Launch {
     /// Which of a benchmark's `each` values this is, as in `size=8`.
     pub each: String,
     pub place: Place,
+    /// Of a launch on more than two hosts, all of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub group: Vec<String>,
     pub stacks: BTreeMap<String, String>,
     pub at: Timestamp,
 }
@@ -170,6 +204,8 @@ pub enum Outcome {
     /// A host or its agent went away. Says nothing about the benchmark or the partner.
     Lost,
     Cancelled,
+    /// Imported output that is cut short, or has no figure.
+    Incomplete,
 }
 
 impl Outcome {
@@ -179,6 +215,7 @@ impl Outcome {
             Self::Failed => "failed",
             Self::Lost => "lost",
             Self::Cancelled => "cancelled",
+            Self::Incomplete => "incomplete",
         }
     }
 }

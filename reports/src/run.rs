@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::event::{
-    Event, Figure, HostRecord, Launch, LaunchResult, LostHost, Manifest, Method, Omission, Outcome, StackRecord,
+    BuildRecord, Event, Figure, HostRecord, Launch, LaunchResult, LostHost, Manifest, Method, Omission, Outcome,
+    StackRecord,
 };
 
 use crate::finding::{Finding, Kind};
@@ -18,6 +19,7 @@ pub struct Run {
     pub lost: Vec<LostHost>,
     pub checks: Vec<Finding>,
     pub stacks: Vec<StackRecord>,
+    pub builds: Vec<BuildRecord>,
     pub methods: Vec<Method>,
     pub skipped: Vec<Omission>,
     pub unmeasured: Vec<Omission>,
@@ -71,6 +73,7 @@ impl Run {
             lost: Vec::new(),
             checks: Vec::new(),
             stacks: Vec::new(),
+            builds: Vec::new(),
             methods: Vec::new(),
             skipped: Vec::new(),
             unmeasured: Vec::new(),
@@ -89,7 +92,8 @@ impl Run {
             Event::Applies(method) => self.methods.push(method),
             Event::Skipped(omission) => self.skipped.push(omission),
             Event::Unmeasured(omission) => self.unmeasured.push(omission),
-            Event::Scheduled { .. } => {}
+            Event::Built(build) => self.builds.push(build),
+            Event::Scheduled { .. } | Event::Building { .. } => {}
             Event::Started(launch) => {
                 drop(self.attempts.insert((launch.launch, launch.attempt), Attempt { launch, result: None }))
             }

@@ -1,17 +1,21 @@
 //! Drives the real programs as a user would. Tests that need root or further tools are ignored
 //! unless `scripts/test` runs them.
 
+mod building;
 mod checking;
 mod cluster;
 mod comparing;
 mod corpus;
 mod devices;
 mod guests;
+mod importing;
 mod launching;
 mod plans;
 mod probing;
 mod processes;
+mod recipes;
 mod server;
+mod sources;
 mod stacks;
 mod store;
 mod support;

@@ -70,6 +70,18 @@ impl User {
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
+    /// Runs shell text in the folder.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let identity = ["AUTHOR", "COMMITTER"]
+            .into_iter()
+            .flat_map(|who| [(format!("GIT_{who}_NAME"), "test"), (format!("GIT_{who}_EMAIL"), "test@example.com")]);
+        let output =
+            Command::new("sh").args(["-ec", script]).current_dir(self.folder.path()).envs(identity).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }

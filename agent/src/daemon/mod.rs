@@ -1,5 +1,6 @@
 //! The daemon's life: one for each user and host, or a private one for a single connection.
 
+mod blobs;
 mod holds;
 mod ports;
 mod service;
@@ -77,6 +78,7 @@ async fn run(
     connections: impl Stream<Item = io::Result<UnixStream>>,
 ) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
+    let server = server.initial_stream_window_size(4 << 20).initial_connection_window_size(8 << 20);
     tokio::select! {
         served = server.serve_with_incoming(AgentServer::from_arc(service.clone()), connections) => served?,
         _ = terminate.recv() => {}

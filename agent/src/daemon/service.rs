@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use fleet_proto::agent_server::Agent;
 use fleet_proto::{
-    CancelRequest, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL, Port, PortRequest,
-    ProbeRequest, RunId, TaskRequest,
+    Blob, CancelRequest, Chunk, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL, Port,
+    PortRequest, ProbeRequest, RunId, TaskRequest,
 };
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::Notify;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
+use super::blobs;
 use super::holds::Holds;
 use super::tasks::{Tasks, checked_name};
 use crate::folder;
@@ -53,6 +54,7 @@ fn failed(error: impl std::fmt::Display) -> Status {
 #[tonic::async_trait]
 impl Agent for Service {
     type OpenStream = BoxStream<'static, Result<Empty, Status>>;
+    type GetStream = BoxStream<'static, Result<Chunk, Status>>;
     type RunTaskStream = BoxStream<'static, Result<JournalEntry, Status>>;
 
     async fn describe(&self, _: Request<Empty>) -> Reply<Description> {
@@ -118,6 +120,18 @@ impl Agent for Service {
         let CancelRequest { id, at_once } = request.into_inner();
         self.tasks.cancel(&required(id)?, at_once).map_err(failed)?;
         Ok(Response::new(Empty {}))
+    }
+
+    async fn put(&self, request: Request<Streaming<Chunk>>) -> Reply<Empty> {
+        let mut chunks = request.into_inner();
+        let blob = required(required(chunks.message().await?)?.blob)?;
+        blobs::receive(&self.tasks.blob(&blob).map_err(failed)?, blob.size, chunks).await.map_err(failed)?;
+        Ok(Response::new(Empty {}))
+    }
+
+    async fn get(&self, request: Request<Blob>) -> Reply<Self::GetStream> {
+        let chunks = self.tasks.blob(request.get_ref()).and_then(|path| blobs::send(&path)).map_err(failed)?;
+        Ok(Response::new(chunks.map_err(failed).boxed()))
     }
 
     async fn stop(&self, _: Request<Empty>) -> Reply<Empty> {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fleet_proto::record::Kind;
-use fleet_proto::{Cause, Ended, JournalEntry, ProbeRequest, TaskId, TaskSpec};
+use fleet_proto::{Blob, Cause, Ended, JournalEntry, ProbeRequest, TaskId, TaskSpec};
 use futures::future::OptionFuture;
 use futures::{Stream, stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -78,6 +78,10 @@ impl Tasks {
             id.attempt,
             checked_name(&id.role)?
         )))
+    }
+
+    pub fn blob(&self, Blob { run, name, .. }: &Blob) -> Result<PathBuf> {
+        Ok(self.root.join(checked_name(run)?).join(crate::stack::BLOBS).join(checked_name(name)?))
     }
 
     pub fn running(&self) -> usize {

@@ -10,7 +10,7 @@ use fleet_proto::env_change::Change;
 use fleet_proto::{EnvChange, TaskSpec};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use super::processes::TASK_MARK;
+use super::processes::{SUPERVISOR_PID, TASK_MARK};
 
 pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
     let (program, arguments) = spec.argv.split_first().context("the command is empty")?;
@@ -28,7 +28,10 @@ pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
 
     command.env_remove("NOTIFY_SOCKET");
     change_env(&mut command, &spec.env);
-    command.env(TASK_MARK, task).env("FLEET_AGENT", format!("/proc/{}/exe", std::process::id()));
+    command
+        .env(TASK_MARK, task)
+        .env(SUPERVISOR_PID, std::process::id().to_string())
+        .env("FLEET_AGENT", format!("/proc/{}/exe", std::process::id()));
     bind_to(&spec.cpus)?;
     Ok(command)
 }

@@ -39,6 +39,7 @@ pub async fn supervise(task: &Path) -> Result<()> {
 async fn run(spec: &TaskSpec, task: &Path, mut input: pipe::Receiver, output: &mut Output) -> Result<Ended> {
     let mut child_exits = signal(SignalKind::child())?;
     let mut terminate = signal(SignalKind::terminate())?;
+    let mut journal_grew = signal(SignalKind::user_defined1())?;
     let mut child = match command::build(spec, task).and_then(|mut command| Ok(command.spawn()?)) {
         Ok(child) => child,
         Err(error) => {
@@ -88,6 +89,7 @@ async fn run(spec: &TaskSpec, task: &Path, mut input: pipe::Receiver, output: &m
                     ending.stop(Cause::Abandoned, "the agent stopped");
                 }
             },
+            _ = journal_grew.recv() => announce(),
             _ = terminate.recv() => ending.stop(Cause::Abandoned, "its supervisor was told to stop"),
             () = at(after(started, spec.timeout_ms)), if running => ending.stop(Cause::TimedOut, ""),
             () = at(after(last_output, spec.idle_timeout_ms)), if running => ending.stop(Cause::Idle, ""),
@@ -230,8 +232,12 @@ impl Output {
 
     fn record(&mut self, record: Kind) -> io::Result<()> {
         self.journal.append(record)?;
-        // A full pipe has news in it already, and a closed one has no listener.
-        let _ = rustix::io::write(io::stdout(), b".");
+        announce();
         Ok(())
     }
+}
+
+/// A full pipe has news in it already, and a closed one has no listener.
+fn announce() {
+    let _ = rustix::io::write(io::stdout(), b".");
 }

@@ -6,7 +6,7 @@ use fleet_reports::store::Store;
 use itertools::{Either, Itertools};
 
 use super::output::Output;
-use super::probe::probe_fleet;
+use super::probe::probe_hosts;
 use super::{ConfigArgs, FleetArgs};
 use crate::exit::Exit;
 use crate::health::{self, Limits};
@@ -34,7 +34,7 @@ impl Check {
         self.output.check()?;
         let library = self.configs.library(None)?;
         let limits = Limits::load(&library, self.limits.as_deref())?;
-        let answers = probe_fleet(&self.fleet, store, &library).await?;
+        let answers = probe_hosts(&self.fleet.fleet(store)?, &self.fleet, store, &library).await?;
         let (hosts, absent): (Vec<_>, Vec<_>) = answers.iter().partition_map(|(host, answer)| match answer {
             Ok(facts) => Either::Left((host.as_str(), facts)),
             Err(error) => Either::Right(Finding::incomplete(format!("{host} {error}")).on_host(host)),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::ConfigArgs;
 use super::output::Output;
 use crate::exit::Exit;
-use crate::library::Shelf;
+use crate::library::{Library, Shelf};
 use crate::plan::{BenchmarkKeys, Param, StackKeys};
 use crate::yaml::Located;
 
@@ -44,7 +44,9 @@ impl List {
         for (shelf, name) in all.iter().filter(|(_, name)| self.name.as_ref().is_none_or(|wanted| wanted == name)) {
             let source = library.find(*shelf, name)?;
             let (kind, description, params) = match shelf {
-                Shelf::Stacks => source.parse().map(|keys: StackKeys| ("stack", keys.description, keys.params))?,
+                Shelf::Stacks => source.parse().and_then(|keys: StackKeys| {
+                    Ok(("stack", keys.description.clone(), inherited(keys, &library, 0)?))
+                })?,
                 Shelf::Benchmarks => {
                     source.parse().map(|keys: BenchmarkKeys| ("benchmark", keys.description, keys.params))?
                 }
@@ -67,6 +69,21 @@ impl List {
         })?;
         Ok(Exit::Pass)
     }
+}
+
+/// With those of the recipes that it uses, less the ones that it fills in itself.
+fn inherited(keys: StackKeys, library: &Library, depth: usize) -> Result<IndexMap<String, Located<Param>>> {
+    let base = keys
+        .uses
+        .filter(|_| depth < 8)
+        .map(|uses| inherited(library.find(Shelf::Stacks, &uses)?.parse()?, library, depth + 1))
+        .transpose()?;
+    let open = base
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !keys.with.contains_key(name) && !keys.params.contains_key(name))
+        .collect_vec();
+    Ok(keys.params.into_iter().chain(open).collect())
 }
 
 impl Definition {

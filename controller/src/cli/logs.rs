@@ -2,7 +2,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use console::style;
-use fleet_reports::event::{Launch, Outcome, TaskRecord};
+use fleet_reports::event::{BuildRecord, Launch, Outcome, TaskRecord};
 use fleet_reports::hostlist;
 use fleet_reports::run::{Attempt, Run};
 use fleet_reports::store::{self, Store, Stream};
@@ -27,7 +27,10 @@ pub struct Logs {
     /// Only this benchmark's launches
     #[arg(long, value_name = "NAME")]
     benchmark: Option<String>,
-    /// Only launches that did not pass
+    /// This stack's builds, instead of launches
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["host", "benchmark"])]
+    stack: Option<String>,
+    /// Only launches and builds that did not pass
     #[arg(long)]
     failed: bool,
     #[command(flatten)]
@@ -55,14 +58,35 @@ impl Logs {
     pub fn run(self, store: &Store) -> Result<Exit> {
         let run = store.select(self.run.as_deref())?;
         let (attempts, logs) = (self.chosen(&run)?, store.logs(&run.manifest.id));
-        if attempts.is_empty() {
+        let builds = self.chosen_builds(&run);
+        if attempts.is_empty() && builds.is_empty() {
             note(&format!("Run {} has no such launch.", run.manifest.id));
         }
         self.output.check()?;
         // One launch at a time, since all of a run's logs need not fit in memory.
         self.output.destination.write(|out| {
             let json = self.output.format == Format::Json;
-            write!(out, "{}", if json { "{\"launches\": [" } else { "" })?;
+            write!(out, "{}", if json { "{\"builds\": [" } else { "" })?;
+            for (index, build) in builds.iter().enumerate() {
+                let output = logs.read_build(&build.key)?;
+                if json {
+                    writeln!(
+                        out,
+                        "{}{}",
+                        if index > 0 { "," } else { "" },
+                        serde_json::json!({ "build": build, "output": output })
+                    )?;
+                } else {
+                    let heading = printable(&format!(
+                        "== stack {} {} on {}",
+                        build.stack,
+                        build.variants.join("; "),
+                        build.host.as_deref().unwrap_or_default()
+                    ));
+                    writeln!(out, "{}\n{}", style(heading).bold(), printable(&output))?;
+                }
+            }
+            write!(out, "{}", if json { "], \"launches\": [" } else { "" })?;
             for (index, attempt) in attempts.iter().enumerate() {
                 let entry = Entry::read(attempt, &logs)?;
                 let text = if json {
@@ -77,6 +101,18 @@ impl Logs {
         Ok(Exit::Pass)
     }
 
+    /// Those that were asked for by name, or that failed.
+    fn chosen_builds<'a>(&self, run: &'a Run) -> Vec<&'a BuildRecord> {
+        let is_asked = |build: &&BuildRecord| {
+            self.stack.as_ref().map_or(self.failed && self.benchmark.is_none(), |name| *name == build.stack)
+        };
+        run.builds
+            .iter()
+            .filter(is_asked)
+            .filter(|build| build.log.is_some() && (!self.failed || build.error.is_some()))
+            .collect()
+    }
+
     fn chosen<'a>(&self, run: &'a Run) -> Result<Vec<&'a Attempt>> {
         let hosts = hostlist::expand(self.host.as_deref().unwrap_or_default())?;
         for (kind, asked, known) in [
@@ -88,12 +124,12 @@ impl Logs {
             }
         }
         let wanted = |attempt: &&Attempt| {
-            let Launch { place, benchmark, .. } = &attempt.launch;
-            (hosts.is_empty() || hosts.contains(&place.host) || hosts.contains(&place.peer))
+            let Launch { place, benchmark, group, .. } = &attempt.launch;
+            (hosts.is_empty() || [&place.host, &place.peer].into_iter().chain(group).any(|host| hosts.contains(host)))
                 && self.benchmark.as_ref().is_none_or(|name| name == benchmark)
                 && !(self.failed && attempt.outcome() == Some(Outcome::Passed))
         };
-        Ok(run.attempts.values().filter(wanted).collect())
+        Ok(run.attempts.values().filter(|_| self.stack.is_none()).filter(wanted).collect())
     }
 }
 

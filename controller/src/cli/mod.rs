@@ -1,9 +1,11 @@
 //! The command line: one file for each command.
 
+mod cache;
 mod check;
 mod deploy;
 mod exec;
 mod export;
+mod import;
 mod init;
 mod list;
 mod logs;
@@ -68,8 +70,10 @@ enum Command {
     Runs(runs::Runs),
     Logs(logs::Logs),
     Report(report::Report),
+    Import(import::Import),
     Export(export::Export),
     List(list::List),
+    Cache(cache::Cache),
 }
 
 #[derive(clap::Args)]
@@ -127,6 +131,8 @@ pub fn main() -> ExitCode {
         Command::Runs(command) => command.run(store),
         Command::Logs(command) => command.run(store),
         Command::Report(command) => command.run(store),
+        Command::Import(command) => command.run(store),
+        Command::Cache(command) => with_hosts(command.run(store)),
         Command::Export(command) => command.run(store),
         Command::List(command) => command.run(),
     };

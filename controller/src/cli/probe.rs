@@ -15,7 +15,7 @@ use super::output::Output;
 use super::{ConfigArgs, FleetArgs};
 use crate::exit::Exit;
 use crate::hardware::{Catalogue, view};
-use crate::inventory::RememberedFacts;
+use crate::inventory::{Fleet, RememberedFacts};
 use crate::library::Library;
 use crate::link::{Agent, HostError};
 use fleet_reports::hostlist::fold;
@@ -36,13 +36,14 @@ pub struct Probe {
 }
 
 /// Each host's name and answer.
-pub async fn probe_fleet(
+pub async fn probe_hosts(
+    fleet: &Fleet,
     arguments: &FleetArgs,
     store: &Store,
     library: &Library,
 ) -> Result<Vec<(String, Result<Facts, HostError>)>> {
     let catalogue = Catalogue::load(library)?;
-    let (fleet, connector) = (arguments.fleet(store)?, arguments.connector());
+    let connector = arguments.connector();
     let probe = async |host| Agent::connect(Arc::new(connector.session(host).await?), host).await?.probe(host).await;
     let answers = join_all(fleet.hosts.iter().map(|host| probe(host))).await;
     let answers =
@@ -58,7 +59,7 @@ pub async fn probe_fleet(
 impl Probe {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.check()?;
-        let answers = probe_fleet(&self.fleet, store, &self.configs.library(None)?).await?;
+        let answers = probe_hosts(&self.fleet.fleet(store)?, &self.fleet, store, &self.configs.library(None)?).await?;
         let hosts = answers.iter().map(|(host, answer)| match answer {
             Ok(facts) => json!({ "host": host, "facts": facts }),
             Err(error) => json!({ "host": host, "error": error.to_string() }),

@@ -10,13 +10,14 @@ use fleet_reports::store::Store;
 use fleet_reports::summary::{Summary, summarise};
 use serde::Serialize;
 
-use super::output::Output;
+use super::output::{Output, note};
+use super::probe::probe_hosts;
 use super::report::Threshold;
 use super::{ConfigArgs, FleetArgs};
 use crate::exit::{Aborted, Exit};
 use crate::inventory::RememberedFacts;
 use crate::plan::{Overrides, Plan, duration};
-use crate::run::{self, Options, dry_run};
+use crate::run::{self, Options, dry_run, versions};
 
 /// Run a plan, store its results and report on them
 #[derive(clap::Args)]
@@ -63,10 +64,35 @@ struct Report {
 impl Run {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.check()?;
-        let plan = Plan::load(&self.plan, &self.configs.library(Some(&self.plan))?, &self.overrides)?;
-        compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
+        let library = self.configs.library(Some(&self.plan))?;
+        let mut plan = Plan::load(&self.plan, &library, &self.overrides)?;
         let fleet = self.fleet.fleet(store)?;
         dry_run::rehearse(&plan, &fleet)?;
+
+        let facts: Vec<_> = match (versions::are_open(&plan), self.dry_run) {
+            (false, _) => Vec::new(),
+            (true, true) => RememberedFacts::load(store)
+                .0
+                .into_iter()
+                .filter(|(host, _)| fleet.names().contains(host))
+                .map(|(_, facts)| facts)
+                .collect(),
+            (true, false) => probe_hosts(&fleet, &self.fleet, store, &library)
+                .await?
+                .into_iter()
+                .filter_map(|(_, facts)| facts.ok())
+                .collect(),
+        };
+        let settings = versions::settings(&plan, &facts, !self.dry_run).await.context(Aborted)?;
+        if !settings.is_empty() {
+            settings.iter().for_each(|setting| note(&format!("Matrix: {setting}")));
+            plan = Plan::load(
+                &self.plan,
+                &library,
+                &Overrides { set: [self.overrides.set.clone(), settings].concat(), ..self.overrides.clone() },
+            )?;
+        }
+        compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
         if self.dry_run {
             let preview = dry_run::dry_run(&plan, &fleet, &RememberedFacts::load(store))?;
             self.output.emit(&preview, || preview.render())?;

@@ -71,6 +71,8 @@ impl Agent {
             .keep_alive_timeout(PING_TIMEOUT);
         let channel = endpoint
             .keep_alive_while_idle(true)
+            .initial_stream_window_size(2 << 20)
+            .initial_connection_window_size(4 << 20)
             .connect_with_connector(only_once)
             .await
             .map_err(anyhow::Error::from)?;

@@ -31,13 +31,15 @@ pub struct Link {
     pub host: Arc<Host>,
     /// Where other hosts reach this one.
     pub peer_address: String,
+    /// The agent's folder.
+    pub dir: String,
     connector: Arc<Connector>,
     run: OpenRequest,
     patience: Duration,
     connection: Mutex<Result<Arc<Connection>, HostError>>,
 }
 
-struct Connection {
+pub(super) struct Connection {
     agent: Agent,
     /// The run is open on the host while this lasts.
     _open: std::sync::Mutex<Streaming<Empty>>,
@@ -83,7 +85,15 @@ impl Link {
             Session::Local if host.address == host.name => connection.agent.description.hostname.clone(),
             Session::Local => host.address.clone(),
         });
-        Ok(Self { host, peer_address, connector, run, patience, connection: Mutex::new(Ok(connection)) })
+        Ok(Self {
+            host,
+            peer_address,
+            dir: connection.agent.description.dir.clone(),
+            connector,
+            run,
+            patience,
+            connection: Mutex::new(Ok(connection)),
+        })
     }
 
     pub fn task_id(&self, launch: u64, attempt: u32, role: &str) -> TaskId {
@@ -104,7 +114,7 @@ impl Link {
         current.clone()
     }
 
-    async fn call<T, F: Future<Output = Result<T, HostError>>>(
+    pub(super) async fn call<T, F: Future<Output = Result<T, HostError>>>(
         &self,
         call: impl Fn(Client) -> F,
     ) -> Result<(T, Arc<Connection>), HostError> {

@@ -3,12 +3,15 @@
 mod agent;
 mod lasting;
 mod shell;
+mod stack;
+mod transfer;
 
 use fleet_reports::text::printable;
 
 pub use agent::{Agent, Attach};
 pub use lasting::{Link, Urgency};
 pub use shell::{Connector, Script, Session};
+pub use stack::{News, StackError};
 
 /// Why a host can do nothing for us. Each completes a sentence that starts with the host's name.
 #[derive(Clone, Debug, thiserror::Error)]

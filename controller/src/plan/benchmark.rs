@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::file::{Ready, Requires, Vars};
+use super::file::{Launcher, Ready, Requires, Vars};
 use super::metrics::{Reading, regex};
 use super::params::{Params, duration, items};
 use super::scope::check_name;
 use super::{BenchmarkKeys, Definitions, Env, Placement, Stack, needed, repeat_count};
 use crate::library::Shelf;
-use crate::template::{Scope, Template, Value, mentions};
+use crate::template::{Data, Scope, Template, Value, mentions, unknown};
 use crate::yaml::{Located, OneOrMany, Origin};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -36,6 +37,9 @@ pub struct Benchmark {
     pub env: Env,
     pub server: Option<(Template, Readiness)>,
     pub run: Template,
+    pub discover: IndexMap<String, Template>,
+    pub mpi: Option<Mpi>,
+    pub group_size: usize,
     pub reading: Reading,
     pub uses_port: bool,
     when: Option<Template>,
@@ -47,10 +51,34 @@ pub struct Benchmark {
     idle_timeout: Option<Template>,
 }
 
+pub struct Mpi {
+    ranks_per_host: Option<Template>,
+    arguments: Option<Data>,
+}
+
+impl Mpi {
+    pub fn ranks(&self, scope: &Scope) -> Result<String> {
+        let Some(template) = &self.ranks_per_host else { return Ok("1".to_owned()) };
+        let text = scope.text(template)?;
+        let is_valid =
+            text.parse::<u16>().is_ok_and(|ranks| ranks > 0) || (scope.is_rehearsal() && text.contains(['<', '{']));
+        if is_valid {
+            Ok(text)
+        } else {
+            Err(template.origin.error(format!("`ranks_per_host` is {text}, and must be a whole number above zero")))
+        }
+    }
+
+    pub fn arguments(&self, scope: &Scope) -> Result<Vec<String>> {
+        let values =
+            self.arguments.as_ref().map(|arguments| scope.value(arguments)).transpose()?.map(items).unwrap_or_default();
+        Ok(values.iter().filter(|value| !value.is_none()).map(Value::to_string).collect())
+    }
+}
+
 /// How to tell that a server listens.
 pub enum Readiness {
-    /// The one that it was given, unless this names another.
-    Port(Option<Template>),
+    Port(Template),
     Output(Regex),
 }
 
@@ -89,6 +117,25 @@ impl Benchmark {
         } else {
             Placement::Host
         });
+        let is_mpi = entry.launcher.or(base.launcher).unwrap_or_default() == Launcher::Mpi;
+        let mpi = is_mpi.then(|| Mpi {
+            ranks_per_host: entry.ranks_per_host.or(base.ranks_per_host),
+            arguments: entry.mpi_args.or(base.mpi_args),
+        });
+        let group_size = entry.group_size.or(base.group_size).map_or(0, |size| size.value as usize);
+        let conflicts = [
+            (is_mpi && server.is_some(), "`launcher: mpi` starts every end itself, so it takes no `server`"),
+            (
+                !is_mpi && matches!(placement, Placement::Groups | Placement::Fleet),
+                "this placement needs `launcher: mpi`",
+            ),
+            (placement == Placement::Groups && group_size < 2, "`placement: groups` needs a `group_size` of 2 or more"),
+        ];
+        if let Some((_, conflict)) = conflicts.into_iter().find(|(holds, _)| *holds) {
+            return Err(origin.error(conflict));
+        }
+        let discover: IndexMap<String, Template> = base.discover.into_iter().chain(entry.discover).collect();
+        discover.iter().try_for_each(|(name, command)| check_name(name, &command.origin))?;
         let each = entry.each.or(base.each).unwrap_or_default();
         each.iter().try_for_each(|(name, data)| check_name(name, &data.origin))?;
         Ok(Self {
@@ -120,19 +167,21 @@ impl Benchmark {
             server,
             run,
             uses_port,
+            discover,
+            mpi,
+            group_size,
             each,
         })
     }
 
     /// By the conditions that need no parameters. They come first, since they may guard `with`.
     pub fn applies(&self, scope: &Scope) -> Result<bool> {
-        let early = self.conditions().filter(|condition| !self.params.are_used_in(condition));
-        early.map(|condition| scope.holds(Some(condition))).fold_ok(true, |all, holds| all && holds)
+        scope.all_hold(self.conditions().filter(|condition| !self.params.are_used_in(condition)))
     }
 
     /// False only where it is certain not to, on any of the host's devices.
     pub fn may_run(&self, host: &Scope) -> bool {
-        let by_device = !matches!(self.placement, Placement::Host | Placement::Pairs)
+        let by_device = self.placement.is_by_device()
             && self
                 .conditions()
                 .any(|condition| ["gpu", "nic", "peer_gpu"].iter().any(|name| mentions(condition, name)));
@@ -168,10 +217,9 @@ impl Benchmark {
         if !self.applies(scope)? {
             return Ok(None);
         }
-        let (scope, params) = self.params.bind(scope)?;
-        let applies =
-            self.conditions().map(|condition| scope.holds(Some(condition))).fold_ok(true, |all, holds| all && holds)?;
-        Ok(applies.then_some(Bound { scope, params }))
+        let (mut scope, params) = self.params.bind(scope)?;
+        self.discover.keys().for_each(|name| scope.set(name, unknown(name)));
+        Ok(scope.all_hold(self.conditions())?.then_some(Bound { scope, params }))
     }
 
     /// The values for each launch of one repeat.
@@ -227,8 +275,10 @@ fn with_readiness(
                 "the server must listen on {{ port }}, or `ready` must say how to tell that it listens",
             );
         }
-        (Some(server), None) => (server, Readiness::Port(None)),
-        (Some(server), Some(Located { value: Ready::Map(ready), .. })) => (server, Readiness::Port(Some(ready.port))),
+        (Some(server), None) => {
+            (server.clone(), Readiness::Port(Template { value: "{{ port }}".to_owned(), ..server }))
+        }
+        (Some(server), Some(Located { value: Ready::Map(ready), .. })) => (server, Readiness::Port(ready.port)),
         (Some(server), Some(Located { value: Ready::Text(pattern), origin })) => {
             (server, Readiness::Output(regex(&pattern, &origin)?))
         }

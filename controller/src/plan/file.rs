@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::Param;
+use super::source::SourceKeys;
 use crate::template::{Data, Template};
 use crate::yaml::{Located, OneOrMany};
 
@@ -27,6 +28,7 @@ pub struct PlanFile {
     pub check: bool,
     pub limits: Option<PathBuf>,
     pub telemetry: Option<bool>,
+    pub compiler_cache: Option<CompilerCache>,
     pub stacks: Vec<Located<StackKeys>>,
     pub benchmarks: Vec<Located<BenchmarkKeys>>,
 }
@@ -49,9 +51,59 @@ pub struct StackKeys {
     pub with: Vars,
     pub when: Option<Template>,
     pub needs: Option<OneOrMany<Template>>,
+    pub build_needs: Option<OneOrMany<Template>>,
     pub prefix: Option<Template>,
+    pub toolchain: Option<String>,
+    pub missing: Option<Template>,
+    pub paths: Option<OneOrMany<String>>,
     pub env: Env,
     pub check: Option<Template>,
+    pub source: Option<Located<SourceKeys>>,
+    pub sources: IndexMap<String, Located<SourceKeys>>,
+    pub patches: Vec<Data>,
+    pub programs: Vec<Data>,
+    pub headers: Vec<Data>,
+    pub build_env: Env,
+    pub steps: Vec<StepKeys>,
+    pub memory_per_job: Option<Template>,
+    pub timeout: Option<Template>,
+    pub compiler_cache: Option<CompilerCache>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StepKeys {
+    pub name: String,
+    pub run: Template,
+    pub when: Option<Template>,
+    #[serde(default)]
+    pub network: bool,
+}
+
+#[derive(Clone, Copy, Deserialize, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum CompilerCache {
+    None,
+    Ccache,
+    Sccache,
+}
+
+impl CompilerCache {
+    pub fn program(self) -> Option<&'static str> {
+        match self {
+            Self::None => None,
+            Self::Ccache => Some("ccache"),
+            Self::Sccache => Some("sccache"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Launcher {
+    #[default]
+    Direct,
+    Mpi,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +128,12 @@ pub struct BenchmarkKeys {
     pub server: Option<Template>,
     pub ready: Option<Located<Ready>>,
     pub run: Option<Template>,
+    pub discover: IndexMap<String, Template>,
+    pub launcher: Option<Launcher>,
+    pub ranks_per_host: Option<Template>,
+    pub mpi_args: Option<Data>,
+    pub group_size: Option<Located<u32>>,
+    pub signature: Option<Template>,
     pub timeout: Option<Template>,
     pub idle_timeout: Option<Template>,
     pub parser: Option<Template>,
@@ -94,11 +152,17 @@ pub enum Placement {
     Nic,
     GpuPairs,
     Pairs,
+    Groups,
+    Fleet,
 }
 
 impl Placement {
     pub fn joins_hosts(self) -> bool {
-        self == Self::Pairs
+        matches!(self, Self::Pairs | Self::Groups | Self::Fleet)
+    }
+
+    pub fn is_by_device(self) -> bool {
+        matches!(self, Self::Gpu | Self::Nic | Self::GpuPairs)
     }
 }
 

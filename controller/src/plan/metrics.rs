@@ -15,14 +15,41 @@ pub struct Reading {
     parser: Option<Parser>,
     metrics: Vec<(MetricKeys, Source)>,
     expect_sizes: Option<Data>,
-    must_match: Vec<Regex>,
-    fail_on: Vec<Regex>,
+    must_match: Vec<Pattern>,
+    fail_on: Vec<Pattern>,
+}
+
+enum Pattern {
+    Fixed(Regex),
+    Templated(Template),
+}
+
+fn fixed(patterns: &[Pattern]) -> Vec<Regex> {
+    patterns
+        .iter()
+        .filter_map(|pattern| if let Pattern::Fixed(regex) = pattern { Some(regex.clone()) } else { None })
+        .collect()
+}
+
+/// A template that comes out empty is no pattern.
+fn filled(patterns: &[Pattern], scope: &Scope) -> Result<Vec<Regex>> {
+    let mut regexes = fixed(patterns);
+    for template in patterns
+        .iter()
+        .filter_map(|pattern| if let Pattern::Templated(template) = pattern { Some(template) } else { None })
+    {
+        let text = scope.pattern(template)?;
+        if !text.is_empty() && !text.contains("{%") {
+            regexes.push(regex(&text, &template.origin)?);
+        }
+    }
+    Ok(regexes)
 }
 
 /// `^` and `$` match at each line.
 pub fn regex(text: &str, origin: &Origin) -> Result<Regex> {
     if text.contains("{{") {
-        return Err(origin.error("a regex is not a template; match the value with a group instead"));
+        return Err(origin.error("this regex cannot be a template; match the value with a group instead"));
     }
     let built = RegexBuilder::new(text).multi_line(true).build();
     built.map_err(|error| {
@@ -54,9 +81,14 @@ impl Reading {
         if let Some(parser) = parser.as_ref().filter(|_| metrics.is_empty()) {
             return Err(parser.origin.error("list under `metrics` what the parser must find"));
         }
-        let regexes = |patterns: &[&Template]| {
-            patterns.iter().map(|pattern| regex(pattern, &pattern.origin)).collect::<Result<Vec<_>>>()
+        let pattern = |text: &&Template| {
+            if text.contains("{{") || text.contains("{%") {
+                Ok(Pattern::Templated((*text).clone()))
+            } else {
+                regex(text, &text.origin).map(Pattern::Fixed)
+            }
         };
+        let regexes = |patterns: &[&Template]| patterns.iter().map(pattern).collect::<Result<Vec<_>>>();
         Ok(Self {
             metrics: metrics
                 .into_iter()
@@ -93,10 +125,32 @@ impl Reading {
         Ok(Rules {
             parser: self.parser,
             metrics,
-            must_match: self.must_match.clone(),
-            fail_on: self.fail_on.clone(),
+            must_match: filled(&self.must_match, scope)?,
+            fail_on: filled(&self.fail_on, scope)?,
             sizes,
+            imported: false,
         })
+    }
+
+    /// Without a plan there are no parameters, so any of the metrics may be there.
+    pub fn rules_for_import(&self, size_bytes: Option<u64>) -> Rules {
+        let metric = |(keys, source): &(MetricKeys, Source)| Metric {
+            name: keys.name.clone(),
+            unit: keys.unit.clone(),
+            better: keys.better,
+            source: source.clone(),
+            size_bytes,
+            case: String::new(),
+            optional: true,
+        };
+        Rules {
+            parser: self.parser,
+            metrics: self.metrics.iter().map(metric).collect(),
+            must_match: fixed(&self.must_match),
+            fail_on: fixed(&self.fail_on),
+            sizes: Vec::new(),
+            imported: true,
+        }
     }
 }
 

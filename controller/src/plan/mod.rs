@@ -2,10 +2,12 @@
 
 mod benchmark;
 mod file;
+mod importer;
 mod matrix;
 mod metrics;
 mod params;
 mod scope;
+mod source;
 mod stack;
 
 use std::path::{Path, PathBuf};
@@ -21,13 +23,16 @@ use serde::de::DeserializeOwned;
 use crate::hardware::Catalogue;
 use crate::health::Limits;
 use crate::library::{Library, Shelf};
+use crate::run::Packages;
 use crate::template::{Data, Template};
-use crate::yaml::{Located, Source};
-pub use benchmark::{Benchmark, Readiness};
+use crate::yaml::{self, Located};
+pub use benchmark::{Benchmark, Mpi, Readiness};
 pub use file::{BenchmarkKeys, Env, Placement, StackKeys};
-pub use params::{Param, duration};
+pub use importer::Importer;
+pub use params::{Param, duration, size};
 pub use scope::{evaluate_env, host_scope};
-pub use stack::{Install, Stack};
+pub use source::{Source, without_credentials};
+pub use stack::{Install, Recipe, Stack, Way};
 
 const MAX_REPEAT: u32 = 100_000;
 
@@ -43,9 +48,15 @@ pub struct Overrides {
     /// Run only these benchmarks
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub only: Vec<String>,
-    /// Leave out these benchmarks
+    /// Leave out these benchmarks, or these stacks and all that needs them
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub skip: Vec<String>,
+    /// Build the stacks, and launch nothing
+    #[arg(long)]
+    pub build_only: bool,
+    /// Compile through this
+    #[arg(long, value_name = "PROGRAM")]
+    pub compiler_cache: Option<file::CompilerCache>,
 }
 
 pub struct Plan {
@@ -59,7 +70,11 @@ pub struct Plan {
     pub limits: Limits,
     pub catalogue: Catalogue,
     pub telemetry: bool,
-    pub recipe: Recipe,
+    pub packages: Packages,
+    pub build_only: bool,
+    /// Stacks that no benchmark needs. Building them is a test of its own.
+    pub standalone_stacks: Vec<usize>,
+    pub recipe: Provenance,
 }
 
 pub struct PlanVariant {
@@ -70,17 +85,17 @@ pub struct PlanVariant {
 
 /// All that the plan was made from. It is stored with a run.
 #[derive(Serialize)]
-pub struct Recipe {
+pub struct Provenance {
     pub folder: PathBuf,
     /// The plan itself, then the definitions that it uses.
-    sources: Vec<Source>,
+    sources: Vec<yaml::Source>,
     overrides: Overrides,
 }
 
 /// Reads definitions for `uses`, and remembers them.
 struct Definitions<'a> {
     library: &'a Library,
-    sources: Vec<Source>,
+    sources: Vec<yaml::Source>,
 }
 
 impl Definitions<'_> {
@@ -96,13 +111,13 @@ impl Definitions<'_> {
 
 impl Plan {
     pub fn load(path: &Path, library: &Library, overrides: &Overrides) -> Result<Self> {
-        let source = Source::read(path)?;
+        let source = yaml::Source::read(path)?;
         let file: file::PlanFile = source.parse()?;
         let mut definitions = Definitions { library, sources: vec![source] };
 
         let mut stacks: Vec<Stack> = Vec::new();
         for entry in file.stacks {
-            let stack = Stack::new(entry, &mut definitions, &stacks)?;
+            let stack = Stack::new(entry, &mut definitions, &stacks, overrides.compiler_cache.or(file.compiler_cache))?;
             stacks.push(stack);
         }
         let repeat = repeat_count(file.repeat.as_ref())?.unwrap_or(1);
@@ -117,7 +132,8 @@ impl Plan {
             benchmark.repeat = overrides.repeat.unwrap_or(benchmark.repeat);
             benchmarks.push(benchmark);
         }
-        ensure!(!benchmarks.is_empty(), "{} has no benchmarks", path.display());
+        ensure!(!benchmarks.is_empty() || !stacks.is_empty(), "{} has no benchmarks", path.display());
+        let (benchmarks, standalone_stacks) = chosen(benchmarks, &stacks, overrides)?;
 
         Ok(Self {
             name: file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
@@ -128,8 +144,11 @@ impl Plan {
             catalogue: Catalogue::load(library)?,
             telemetry: file.telemetry.unwrap_or(true),
             stacks,
-            benchmarks: chosen(benchmarks, overrides)?,
-            recipe: Recipe {
+            build_only: overrides.build_only || benchmarks.is_empty(),
+            packages: Packages::load(library)?,
+            benchmarks,
+            standalone_stacks,
+            recipe: Provenance {
                 folder: std::path::absolute(path)?.parent().unwrap_or(path).to_owned(),
                 sources: definitions.sources,
                 overrides: overrides.clone(),
@@ -166,15 +185,48 @@ fn repeat_count(repeat: Option<&Located<u32>>) -> Result<Option<u32>> {
     }
 }
 
-fn chosen(mut benchmarks: Vec<Benchmark>, Overrides { only, skip, .. }: &Overrides) -> Result<Vec<Benchmark>> {
-    let names = benchmarks.iter().map(|benchmark| benchmark.name.clone()).collect_vec();
+/// The benchmarks and the standalone stacks that `--only` and `--skip` leave.
+fn chosen(
+    mut benchmarks: Vec<Benchmark>,
+    stacks: &[Stack],
+    Overrides { only, skip, .. }: &Overrides,
+) -> Result<(Vec<Benchmark>, Vec<usize>)> {
+    let names = benchmarks
+        .iter()
+        .map(|benchmark| &benchmark.name)
+        .chain(stacks.iter().map(|stack| &stack.name))
+        .cloned()
+        .collect_vec();
     if let Some(stranger) = only.iter().chain(skip).find(|name| !names.contains(name)) {
-        bail!("the plan has no benchmark `{stranger}`{}", suggestion(stranger, &names));
+        bail!("the plan has no benchmark `{stranger}`, and no such stack{}", suggestion(stranger, &names));
     }
-    benchmarks
-        .retain(|benchmark| (only.is_empty() || only.contains(&benchmark.name)) && !skip.contains(&benchmark.name));
-    ensure!(!benchmarks.is_empty(), "--only and --skip leave no benchmark");
-    Ok(benchmarks)
+    let is_needed = |index: &usize| {
+        benchmarks.iter().any(|benchmark| benchmark.needs.contains(index))
+            || stacks.iter().any(|stack| stack.build_needs.contains(index) && !stack.needs.contains(index))
+    };
+    let is_kept = |name: &String, needs: &[usize]| {
+        !skip.contains(name)
+            && needs
+                .iter()
+                .flat_map(|need| stacks[*need].build_needs.iter().chain([need]))
+                .all(|need| !skip.contains(&stacks[*need].name))
+    };
+    let is_asked = |index: &usize| {
+        if only.is_empty() {
+            !is_needed(index)
+        } else {
+            only.contains(&stacks[*index].name)
+                && benchmarks.iter().all(|benchmark| benchmark.name != stacks[*index].name)
+        }
+    };
+    let standalone =
+        (0..stacks.len()).filter(is_asked).filter(|&index| is_kept(&stacks[index].name, &[index])).collect_vec();
+
+    benchmarks.retain(|benchmark| {
+        (only.is_empty() || only.contains(&benchmark.name)) && is_kept(&benchmark.name, &benchmark.needs)
+    });
+    ensure!(!benchmarks.is_empty() || !standalone.is_empty(), "--only and --skip leave nothing to do");
+    Ok((benchmarks, standalone))
 }
 
 /// Which of the stacks above an entry it needs: all of them, unless it names some.

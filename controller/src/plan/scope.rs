@@ -11,7 +11,7 @@ use crate::inventory::{Host, is_variable_name};
 use crate::template::{Data, Scope, Value, mentions, unknown, word};
 use crate::yaml::Origin;
 
-const RESERVED: [&str; 6] = ["host", "peer", "port", "labels", "stacks", "plan_dir"];
+const RESERVED: [&str; 7] = ["needs", "host", "peer", "port", "labels", "stacks", "plan_dir"];
 
 pub fn check_name(name: &str, origin: &Origin) -> Result<()> {
     if RESERVED.contains(&name) {

@@ -1,83 +1,294 @@
-//! A stack: software that benchmarks get on their paths.
+//! A stack: software that benchmarks get on their paths. It is found on a host, or built from a recipe.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
+use fleet_proto::stack::Step;
+use indexmap::IndexMap;
+use itertools::Itertools;
 
-use super::params::Params;
+use super::file::{CompilerCache, StepKeys};
+use super::params::{Params, duration, items, size};
+use super::source::{self, Source, SourceKeys};
 use super::{Definitions, Env, StackKeys, evaluate_env, needed};
 use crate::library::Shelf;
-use crate::template::{Scope, Template};
-use crate::yaml::Located;
+use crate::template::{Data, Scope, Template, is_unknown, quote};
+use crate::yaml::{Located, Origin};
+
+const DEFAULT_BUILD_TIME: Duration = Duration::from_secs(4 * 3600);
+const DEFAULT_MEMORY_PER_JOB: u64 = 1 << 30;
+const MAX_USES_DEPTH: usize = 8;
 
 pub struct Stack {
     pub name: String,
+    /// The recipe that it uses, or its name.
+    pub kind: String,
     /// Indices of stacks above, with those that they need.
     pub needs: Vec<usize>,
-    when: Option<Template>,
+    /// Likewise, with those that it needs only to be built.
+    pub build_needs: Vec<usize>,
+    /// The kind of toolchain that it finds, and the name that its version comes from.
+    pub versioned_by: Option<(String, String)>,
+    origin: Origin,
+    conditions: Vec<Template>,
     params: Params,
-    definition_when: Option<Template>,
-    prefix: Template,
-    env: Env,
-    check: Option<Template>,
+    source: Vec<Located<SourceKeys>>,
+    sources: IndexMap<String, Vec<Located<SourceKeys>>>,
+    keys: StackKeys,
 }
 
 /// A stack as one variant wants it on one host.
 #[derive(Clone, PartialEq)]
 pub struct Install {
     pub prefix: String,
+    /// Below the prefix, for `PATH`.
+    pub paths: Vec<String>,
     pub exports: BTreeMap<String, Option<String>>,
     /// Shell text that fails if the install is not usable.
     pub check: Option<String>,
+    pub way: Way,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Way {
+    Found,
+    /// With what to do about it.
+    Missing(String),
+    Build(Box<Recipe>),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Recipe {
+    /// Each with its folder in the build folder.
+    pub sources: Vec<(String, Source)>,
+    pub steps: Vec<Step>,
+    /// The steps that download by themselves.
+    pub network_steps: Vec<String>,
+    pub env: BTreeMap<String, Option<String>>,
+    pub programs: Vec<String>,
+    pub headers: Vec<String>,
+    pub memory_per_job: u64,
+    pub timeout: Duration,
+    pub compiler_cache: Option<String>,
 }
 
 impl Stack {
     pub(super) fn new(
-        Located { origin, value: entry }: Located<StackKeys>,
+        Located { origin, value: mut entry }: Located<StackKeys>,
         definitions: &mut Definitions,
         above: &[Stack],
+        cache: Option<CompilerCache>,
     ) -> Result<Self> {
-        let base: StackKeys =
-            entry.uses.as_ref().map(|uses| definitions.read(Shelf::Stacks, uses)).transpose()?.unwrap_or_default();
-        let name = entry
-            .name
-            .or(entry.uses.map(|uses| uses.value))
-            .ok_or_else(|| origin.error("a stack needs `uses` or `name`"))?;
+        let uses = entry.uses.as_ref().map(|uses| uses.value.clone());
+        let name = entry.name.clone().or(uses.clone()).ok_or_else(|| origin.error("a stack needs `uses` or `name`"))?;
+        if !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
+            || name.starts_with('.')
+            || name.is_empty()
+        {
+            return Err(origin.error("a stack's name may hold letters, digits, -, _ and ."));
+        }
         if above.iter().any(|stack| stack.name == name) {
             return Err(origin.error(format!("there are two stacks called `{name}`; give each its own `name`")));
         }
+        let with = std::mem::take(&mut entry.with);
+        let mut layers = vec![entry];
+        while let Some(uses) = layers.last().and_then(|layer| layer.uses.clone()) {
+            if layers.len() > MAX_USES_DEPTH {
+                return Err(uses.origin.error("these recipes use each other in a circle"));
+            }
+            layers.push(definitions.read(Shelf::Stacks, &uses)?);
+        }
+        layers.reverse();
+
+        let conditions = layers.iter_mut().filter_map(|layer| layer.when.take()).collect();
+        let source = layers.iter_mut().filter_map(|layer| layer.source.take()).collect();
+        let mut sources: IndexMap<String, Vec<_>> = IndexMap::new();
+        layers
+            .iter_mut()
+            .flat_map(|layer| std::mem::take(&mut layer.sources))
+            .for_each(|(folder, keys)| sources.entry(folder).or_default().push(keys));
+        if let Some((_, keys)) = sources.iter().find(|(folder, _)| folder.starts_with('/') || folder.contains("..")) {
+            return Err(keys[0].origin.error("a source's folder must lie in the build folder"));
+        }
+        let mut keys = layers.into_iter().try_fold(StackKeys::default(), overlay)?;
+        if keys.prefix.is_none() && keys.steps.is_empty() {
+            return Err(origin.error("a stack needs `uses`, `prefix` or `steps`"));
+        }
+        keys.compiler_cache = keys.compiler_cache.or(cache);
+
+        let needs = needed(keys.needs.as_deref(), above)?;
+        let only_to_build =
+            keys.build_needs.as_deref().map(|names| needed(Some(names), above)).transpose()?.unwrap_or_default();
+        let version = with
+            .get("version")
+            .and_then(|version| Some(version.as_str()?.strip_prefix("{{")?.strip_suffix("}}")?.trim().to_owned()));
         Ok(Self {
+            kind: uses.unwrap_or_else(|| name.clone()),
+            build_needs: needs.iter().copied().chain(only_to_build).sorted().dedup().collect(),
+            versioned_by: keys.toolchain.clone().zip(version),
+            params: Params::new(std::mem::take(&mut keys.params), with, &origin)?,
             name,
-            needs: needed(entry.needs.or(base.needs).as_deref(), above)?,
-            when: entry.when,
-            params: Params::new(base.params.into_iter().chain(entry.params).collect(), entry.with, &origin)?,
-            definition_when: base.when,
-            prefix: entry.prefix.or(base.prefix).ok_or_else(|| origin.error("a stack needs `uses` or `prefix`"))?,
-            env: base.env.into_iter().chain(entry.env).collect(),
-            check: entry.check.or(base.check),
+            needs,
+            origin,
+            conditions,
+            source,
+            sources,
+            keys,
         })
     }
 
-    /// `None` where the stack does not apply.
-    pub fn install(&self, scope: &Scope, plan_folder: &Path) -> Result<Option<Install>> {
-        if !scope.holds(self.when.as_ref())? {
+    /// `None` where the stack does not apply. `built_prefix` is where it goes if it has to be built.
+    pub fn install(&self, scope: &Scope, plan_folder: &Path, built_prefix: &str) -> Result<Option<Install>> {
+        let (late, early): (Vec<_>, Vec<_>) =
+            self.conditions.iter().partition(|condition| self.params.are_used_in(condition));
+        if !scope.all_hold(early)? {
             return Ok(None);
         }
         let (mut scope, _) = self.params.bind(scope)?;
-        if !scope.holds(self.definition_when.as_ref())? {
+        if !scope.all_hold(late)? {
             return Ok(None);
         }
-        let written = scope.text(&self.prefix)?;
+        let found = self.found_prefix(&scope, plan_folder)?;
+        let prefix = found.clone().unwrap_or_else(|| built_prefix.to_owned());
+        scope.set("prefix", prefix.as_str());
+        let check = self.keys.check.as_ref().map(|check| scope.shell(check)).transpose()?;
+        let way = match found {
+            Some(_) => Way::Found,
+            None => match (self.recipe(&scope, plan_folder, check.as_deref())?, &self.keys.missing) {
+                (Some(recipe), _) => Way::Build(Box::new(recipe)),
+                (None, Some(missing)) => Way::Missing(scope.text(missing)?),
+                (None, None) => {
+                    Way::Missing(format!("{}: it is not installed, and none of its steps applies", self.origin))
+                }
+            },
+        };
+        let paths = self.keys.paths.as_deref().map_or_else(|| vec!["bin".to_owned()], <[String]>::to_vec);
+        Ok(Some(Install { exports: evaluate_env(&self.keys.env, &scope)?, check, prefix, paths, way }))
+    }
+
+    fn found_prefix(&self, scope: &Scope, plan_folder: &Path) -> Result<Option<String>> {
+        let Some(template) = &self.keys.prefix else { return Ok(None) };
+        let Some(written) = scope.optional_text(template)? else { return Ok(None) };
+        if scope.is_rehearsal() && written.starts_with('<') {
+            return Ok(Some(format!("<{}>", self.name)));
+        }
         if written.is_empty() || written.starts_with('~') || written.contains(':') {
-            return Err(self.prefix.origin.error(format!(
+            return Err(template.origin.error(format!(
                 "the prefix `{written}` of stack {} must be a path without `:` or a leading `~`",
                 self.name
             )));
         }
-        let prefix = plan_folder.join(written).components().collect::<std::path::PathBuf>().display().to_string();
-        scope.set("prefix", prefix.as_str());
-        let check = self.check.as_ref().map(|check| scope.shell(check)).transpose()?;
-        Ok(Some(Install { exports: evaluate_env(&self.env, &scope)?, check, prefix }))
+        Ok(Some(plan_folder.join(written).components().collect::<PathBuf>().display().to_string()))
     }
+
+    fn recipe(&self, scope: &Scope, plan_folder: &Path, check: Option<&str>) -> Result<Option<Recipe>> {
+        let keys = &self.keys;
+        let applying: Vec<&StepKeys> = keys
+            .steps
+            .iter()
+            .map(|step| Ok::<_, anyhow::Error>(scope.holds(step.when.as_ref())?.then_some(step)))
+            .flatten_ok()
+            .try_collect()?;
+        if applying.is_empty() {
+            return Ok(None);
+        }
+        let mut sources = Vec::new();
+        for (folder, layers) in [("", &self.source)]
+            .into_iter()
+            .chain(self.sources.iter().map(|(folder, layers)| (folder.as_str(), layers)))
+        {
+            sources.extend(source::evaluate(layers, scope, plan_folder)?.map(|source| (folder.to_owned(), source)));
+        }
+        let list = |lists: &[Data]| -> Result<Vec<String>> {
+            let values = lists.iter().map(|list| scope.value(list).map(items)).flatten_ok();
+            values.filter_ok(|value| !value.is_none() && !is_unknown(value)).map_ok(|value| value.to_string()).collect()
+        };
+
+        let (mut steps, mut patching) = (Vec::new(), Vec::new());
+        for (number, path) in list(&keys.patches)?.into_iter().map(|path| plan_folder.join(path)).enumerate() {
+            let folder = format!(".patches/{number}");
+            patching.push(format!(
+                "patch --batch --forward -p1 <{}",
+                quote(&format!("{folder}/{}", path.file_name().unwrap_or_default().display()))
+            ));
+            sources.push((folder, Source::Local { path, sparse: Vec::new() }));
+        }
+        steps.extend((!patching.is_empty()).then(|| Step { name: "patch".to_owned(), run: patching.join("\n") }));
+        for step in &applying {
+            steps.push(Step { name: step.name.clone(), run: scope.shell(&step.run)? });
+        }
+        steps.extend(check.map(|check| Step { name: "check".to_owned(), run: format!("cd \"$PREFIX\"\n{check}") }));
+
+        let compiler_cache = keys.compiler_cache.and_then(CompilerCache::program).map(str::to_owned);
+        let implied = [
+            (!patching.is_empty()).then_some("patch"),
+            sources.iter().any(|(_, source)| matches!(source, Source::Archive { .. })).then_some("tar"),
+            compiler_cache.as_deref(),
+        ];
+        let amount = |template: &Option<Template>| {
+            template.as_ref().map(|template| anyhow::Ok((scope.text(template)?, template.origin.clone()))).transpose()
+        };
+        Ok(Some(Recipe {
+            programs: list(&keys.programs)?
+                .into_iter()
+                .chain(implied.into_iter().flatten().map(str::to_owned))
+                .unique()
+                .collect(),
+            headers: list(&keys.headers)?,
+            network_steps: applying.iter().filter(|step| step.network).map(|step| step.name.clone()).collect(),
+            env: evaluate_env(&keys.build_env, scope)?,
+            memory_per_job: amount(&keys.memory_per_job)?.map_or(Ok(DEFAULT_MEMORY_PER_JOB), |(text, origin)| {
+                size(&text).map_err(|error| origin.error(error))
+            })?,
+            timeout: amount(&keys.timeout)?.map_or(Ok(DEFAULT_BUILD_TIME), |(text, origin)| {
+                duration(&text).map_err(|error| origin.error(error))
+            })?,
+            compiler_cache,
+            sources,
+            steps,
+        }))
+    }
+}
+
+/// A recipe over the one that it uses. Its `with` gives that one's parameters new defaults, and a
+/// step of the same name takes the place of that one's.
+fn overlay(mut base: StackKeys, own: StackKeys) -> Result<StackKeys> {
+    for (name, data) in own.with {
+        let param = base
+            .params
+            .get_mut(&name)
+            .ok_or_else(|| data.origin.error(format!("the recipe that this uses has no parameter `{name}`")))?;
+        (param.origin, param.value.default, param.value.required) = (data.origin, data.value, false);
+    }
+    for step in own.steps {
+        match base.steps.iter_mut().find(|known| known.name == step.name) {
+            Some(known) => *known = step,
+            None => base.steps.push(step),
+        }
+    }
+    let merged = |base: Env, own: Env| base.into_iter().chain(own).collect();
+    base.params.retain(|name, _| !own.params.contains_key(name));
+    Ok(StackKeys {
+        // Its own come first, since the new defaults are written in terms of them.
+        params: own.params.into_iter().chain(base.params).collect(),
+        needs: own.needs.or(base.needs),
+        build_needs: own.build_needs.or(base.build_needs),
+        prefix: own.prefix.or(base.prefix),
+        toolchain: own.toolchain.or(base.toolchain),
+        missing: own.missing.or(base.missing),
+        paths: own.paths.or(base.paths),
+        env: merged(base.env, own.env),
+        build_env: merged(base.build_env, own.build_env),
+        check: own.check.or(base.check),
+        patches: [base.patches, own.patches].concat(),
+        programs: [base.programs, own.programs].concat(),
+        headers: [base.headers, own.headers].concat(),
+        memory_per_job: own.memory_per_job.or(base.memory_per_job),
+        timeout: own.timeout.or(base.timeout),
+        compiler_cache: own.compiler_cache.or(base.compiler_cache),
+        steps: base.steps,
+        ..StackKeys::default()
+    })
 }

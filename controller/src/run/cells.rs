@@ -8,7 +8,7 @@ use fleet_reports::event::{Event, Method, Omission};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::command::{End, Role, render};
+use super::command::End;
 use super::site::{Setting, Site, StackState};
 use crate::hardware::Binding;
 use crate::plan::{Benchmark, Placement, Plan, evaluate_env};
@@ -123,7 +123,7 @@ impl Here<'_> {
         let Some(facts) = &self.site.facts else { return vec![self.standing(Binding::Host)] };
         let gpus = || 0..facts.gpus().len();
         let (bindings, lack) = match self.benchmark.placement {
-            Placement::Host | Placement::Pairs => (vec![Binding::Host], ""),
+            Placement::Host | Placement::Pairs | Placement::Groups | Placement::Fleet => (vec![Binding::Host], ""),
             Placement::Gpu => (gpus().map(Binding::Gpu).collect(), "it has no GPU"),
             Placement::GpuPairs => {
                 (gpus().tuple_combinations().map(|(a, b)| Binding::GpuPair(a, b)).collect(), "it has no two GPUs")
@@ -185,7 +185,7 @@ impl Here<'_> {
         }
 
         let stacks = self.setting.needed(&self.benchmark.needs).map(|(_, stack)| stack).collect_vec();
-        if stacks.iter().any(|stack| matches!(stack.state, StackState::Unusable(_))) {
+        if stacks.iter().any(|stack| matches!(stack.state, StackState::Unusable(_) | StackState::Blocked)) {
             return Ok(Standing::Blocked);
         }
         let lacks = |state: &StackState, program: &String| matches!(state, StackState::Found { programs, .. } if !programs.contains(program));
@@ -233,19 +233,18 @@ impl Here<'_> {
     /// What a comparison of two runs lists if it differs.
     fn method(&self, unit: &Unit, each: &[(String, Value)]) -> Result<BTreeMap<String, String>> {
         let (benchmark, mut settings) = (self.benchmark, unit.params.clone());
-        let (end, peer, port) =
-            (End { site: self.site, setting: self.setting, unit, each }, unknown("peer"), unknown("port"));
+        let end = End { site: self.site, setting: self.setting, unit, each };
+        let scope =
+            end.scope(&[("peer".to_owned(), unknown("peer")), ("port".to_owned(), unknown("port"))]).rehearsing();
         if settings.is_empty() {
-            let command = render(self.plan, benchmark, Role::Run, &end, Some(&peer), Some(&port))?.text;
+            let command = scope.shell(&benchmark.run)?;
             settings.insert("command".to_owned(), fleet_reports::text::excerpt(&command.split_whitespace().join(" ")));
         } else {
             let text =
                 format!("{}\n{}", benchmark.server.as_ref().map_or("", |(server, _)| server), benchmark.run.value);
             settings.insert("definition".to_owned(), hex::encode(&Sha256::digest(text)[..4]));
         }
-        let env = evaluate_env(&self.plan.env, &unit.outer)?
-            .into_iter()
-            .chain(evaluate_env(&benchmark.env, &end.full_scope(Some(&peer), Some(&port)))?);
+        let env = evaluate_env(&self.plan.env, &unit.outer)?.into_iter().chain(evaluate_env(&benchmark.env, &scope)?);
         settings.extend(env.filter_map(|(name, value)| Some((format!("${name}"), value?))));
         Ok(settings)
     }

@@ -9,7 +9,7 @@ use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 
 use super::cells::{Cell, cells};
-use super::command::Job;
+use super::job::Job;
 use super::launch::{self, Finished};
 use super::queues::Queues;
 use super::schedule::{Covered, Slot, schedule};
@@ -101,7 +101,7 @@ impl Dispatcher<'_> {
                 benchmark: plan.benchmarks[benchmark].name.clone(),
                 variant: plan.variants[variant].name.clone(),
                 host: sites[host].host.name.clone(),
-                reason: format!("it has no host to pair with ({hint})"),
+                reason: format!("it has no host to pair with, or too few ({hint})"),
             }))?;
         }
         let rounds = schedule.slots.last().map_or(last_round, |slot| slot.round);
@@ -124,6 +124,11 @@ impl Dispatcher<'_> {
             variant: job.plan.variants[job.cell.variant].name.clone(),
             each: job.cell.each_name(slot.each),
             place: job.place(),
+            group: if slot.seats.len() > 2 {
+                slot.hosts().map(|host| job.sites[host].host.name.clone()).collect()
+            } else {
+                Vec::new()
+            },
             stacks: job.stack_keys(),
             at: Timestamp::now(),
         };

@@ -12,11 +12,13 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::cells::{Cell, cells};
-use super::command::{Job, Role};
+use super::command::Role;
+use super::job::Job;
+use super::provision;
 use super::schedule::{Covered, Seat, Slot, check_size, schedule};
 use super::site::Site;
 use crate::inventory::{Fleet, Host, RememberedFacts};
-use crate::plan::Plan;
+use crate::plan::{Install, Plan, Way};
 use crate::template::unknown;
 use fleet_reports::hostlist::fold;
 
@@ -39,10 +41,6 @@ fn cells_or_mistake(plan: &Plan, sites: &[Site]) -> Result<Vec<Cell>> {
     }
 }
 
-fn roles(job: &Job) -> impl Iterator<Item = Role> + use<> {
-    job.benchmark().server.as_ref().map(|_| Role::Server).into_iter().chain([Role::Run])
-}
-
 /// Writes every command once for each kind of host, and fails on the first that cannot be written.
 pub fn rehearse(plan: &Plan, fleet: &Fleet) -> Result<()> {
     let sites =
@@ -57,8 +55,8 @@ pub fn rehearse(plan: &Plan, fleet: &Fleet) -> Result<()> {
                 if plan.benchmarks[cell.benchmark].placement.joins_hosts() { 2 } else { 1 }
             ];
             let job = Job { plan, sites: &sites, cell, slot: &Slot { cell: 0, each, repeat: 1, round: 1, seats } };
-            roles(&job).try_for_each(|role| job.command(role, &unknown("port")).map(drop))?;
-            job.rules()?;
+            preview(job)?;
+            job.rules(&[])?;
         }
     }
     Ok(())
@@ -75,12 +73,16 @@ pub struct DryRun {
     benchmarks: Vec<BenchmarkPreview>,
 }
 
-#[derive(Serialize, PartialEq, Eq, Hash, Clone)]
+#[derive(Serialize, PartialEq, Clone)]
 struct StackPreview {
     name: String,
     variant: String,
     prefix: String,
-    check: Option<String>,
+    /// Why it would not be usable.
+    problem: Option<String>,
+    sources: Vec<String>,
+    /// Each step's name and shell text.
+    steps: Vec<(String, String)>,
 }
 
 #[derive(Serialize)]
@@ -103,20 +105,24 @@ struct LaunchPreview {
 
 #[derive(Serialize)]
 struct CommandPreview {
-    role: &'static str,
+    role: String,
     host: String,
     env: BTreeMap<String, Option<String>>,
     command: String,
 }
 
 pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<DryRun> {
-    let sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, facts.0.get(&host.name))).collect_vec();
-    let live = vec![true; sites.len()];
+    let mut sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, facts.0.get(&host.name))).collect_vec();
+    // On hosts where nothing could run, the commands are still worth seeing.
+    if cells(plan, &sites, &vec![true; sites.len()]).0.is_empty() {
+        sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, None)).collect();
+    }
+    let live = vec![!plan.build_only; sites.len()];
     let (cells, events) = cells(plan, &sites, &live);
     let schedule = schedule(plan, &cells, &live, &Covered::default(), 0);
 
     let mut benchmarks = Vec::new();
-    for (index, benchmark) in plan.benchmarks.iter().enumerate() {
+    for (index, benchmark) in plan.benchmarks.iter().enumerate().filter(|_| !plan.build_only) {
         let slots = schedule.slots.iter().filter(|slot| cells[slot.cell].benchmark == index).collect_vec();
         let distinct = slots.iter().filter(|slot| slot.repeat == 1).collect_vec();
         // One place under every variant says more than twenty places under the first.
@@ -143,44 +149,86 @@ pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<Dr
             distinct: distinct.len(),
         });
     }
-    let settings = sites.iter().flat_map(|site| plan.variants.iter().zip(site.settings.iter().flatten()));
-    let stacks = settings.flat_map(|(variant, setting)| {
-        plan.stacks.iter().zip(&setting.stacks).filter_map(|(stack, here)| {
-            let install = &here.as_ref()?.install;
-            Some(StackPreview {
-                name: stack.name.clone(),
-                variant: variant.name.clone(),
-                prefix: install.prefix.clone(),
-                check: install.check.clone(),
-            })
-        })
-    });
+    let settings = sites
+        .iter()
+        .flat_map(|site| plan.variants.iter().zip(&site.settings))
+        .filter_map(|(variant, setting)| Some((variant, setting.as_ref().ok()?)));
+    let purposes = plan.benchmarks.iter().flat_map(|benchmark| &benchmark.needs).chain(&plan.standalone_stacks);
+    let mut stacks: Vec<StackPreview> = Vec::new();
+    for ((variant, setting), index) in
+        settings.cartesian_product(Vec::from_iter(provision::closure(plan, purposes.copied())))
+    {
+        let Some(here) = &setting.stacks[index] else { continue };
+        let preview = StackPreview::new(&plan.stacks[index].name, &variant.name, &here.install);
+        let has_room = stacks.len() < SHOWN;
+        match stacks
+            .iter_mut()
+            .find(|known| **known == StackPreview { variant: known.variant.clone(), ..preview.clone() })
+        {
+            Some(known) if known.variant.split("; ").contains(&variant.name.as_str()) => {}
+            Some(known) => known.variant += &format!("; {}", variant.name),
+            None if has_room => stacks.push(preview),
+            None => {}
+        }
+    }
     Ok(DryRun {
         plan: plan.name.clone(),
         hosts: sites.len(),
         variants: plan.variants.iter().map(|variant| variant.name.clone()).collect(),
         rounds: schedule.slots.last().map_or(0, |slot| slot.round),
         launches: schedule.slots.len(),
-        stacks: stacks.unique().take(SHOWN).collect(),
+        stacks,
         benchmarks,
     })
 }
 
 fn preview(job: Job) -> Result<LaunchPreview> {
-    let command = |role: Role| {
-        let command = job.command(role, &unknown("port"))?;
-        anyhow::Ok(CommandPreview {
-            role: role.as_str(),
-            host: job.sites[job.site_of(role)].host.name.clone(),
+    let mut commands = Vec::new();
+    for role in job.roles().into_iter().filter(|role| !matches!(role, Role::Ranks(2..))) {
+        let (host, known) = (&job.sites[job.site_of(role)].host.name, job.known(role, &unknown("port")));
+        for (name, template) in job.benchmark().discover.iter().filter(|_| role == Role::Run) {
+            let command = format!("{name}=$({})", job.discovery(role, template, &known)?.text);
+            commands.push(CommandPreview {
+                role: "discover".to_owned(),
+                host: host.clone(),
+                env: BTreeMap::new(),
+                command,
+            });
+        }
+        let command = job.command(role, &known)?;
+        commands.push(CommandPreview {
+            role: role.to_string(),
+            host: host.clone(),
             env: command.variables(),
             command: command.text,
-        })
-    };
-    Ok(LaunchPreview {
-        variant: job.plan.variants[job.cell.variant].name.clone(),
-        place: job.place(),
-        commands: roles(&job).map(command).try_collect()?,
-    })
+        });
+    }
+    Ok(LaunchPreview { variant: job.plan.variants[job.cell.variant].name.clone(), place: job.place(), commands })
+}
+
+impl StackPreview {
+    fn new(name: &str, variant: &str, install: &Install) -> Self {
+        let mut preview = Self {
+            name: name.to_owned(),
+            variant: variant.to_owned(),
+            prefix: install.prefix.clone(),
+            problem: None,
+            sources: Vec::new(),
+            steps: Vec::new(),
+        };
+        match &install.way {
+            Way::Found => preview.steps.extend(install.check.clone().map(|check| ("check".to_owned(), check))),
+            Way::Missing(advice) => preview.problem = Some(advice.clone()),
+            Way::Build(recipe) => {
+                preview.sources = recipe.sources.iter().map(|(_, source)| source.to_string()).collect();
+                let name = |name: &String| {
+                    if recipe.network_steps.contains(name) { format!("{name} (downloads)") } else { name.clone() }
+                };
+                preview.steps = recipe.steps.iter().map(|step| (name(&step.name), step.run.clone())).collect();
+            }
+        }
+        preview
+    }
 }
 
 impl DryRun {
@@ -197,23 +245,33 @@ impl DryRun {
                 "stack {}",
                 [&stack.name, &stack.variant].iter().filter(|part| !part.is_empty()).join(" ") + ": " + &stack.prefix
             ));
-            lines.extend(stack.check.iter().map(|check| format!("    check$ {}", check.trim())));
+            lines.extend(stack.problem.iter().map(|problem| format!("    {problem}")));
+            lines.extend(stack.sources.iter().map(|source| format!("    from {source}")));
+            lines.extend(
+                stack.steps.iter().map(|(name, text)| format!("    {name}$ {}", text.trim().replace('\n', "\n      "))),
+            );
         }
         for benchmark in &self.benchmarks {
             lines.push(format!("\n{}: {}", benchmark.name, count(benchmark.launches, "launch")));
             lines.extend(benchmark.left_out.iter().map(|line| format!("  {line}")));
+            // What the launch before has shown is not shown again.
+            let mut shown = Vec::new();
             for launch in &benchmark.first {
                 lines.push(format!("  {} {}", launch.place, launch.variant).trim_end().to_owned());
                 let variables = launch.commands.iter().flat_map(|command| &command.env).unique();
-                lines.extend(variables.map(|(name, value)| {
+                let variables = variables.map(|(name, value)| {
                     value.as_ref().map_or(format!("    unset {name}"), |value| format!("    {name}={value}"))
-                }));
+                });
+                let (discoveries, commands): (Vec<_>, Vec<_>) =
+                    launch.commands.iter().partition(|command| command.role == "discover");
+                let line = |command: &&CommandPreview| {
+                    format!("    {}$ {}", command.host, command.command.replace('\n', "\n      "))
+                };
+                let preamble = variables.chain(discoveries.iter().map(line)).collect_vec();
                 lines.extend(
-                    launch
-                        .commands
-                        .iter()
-                        .map(|command| format!("    {}$ {}", command.host, command.command.replace('\n', "\n      "))),
+                    preamble.iter().filter(|line| !shown.contains(*line)).cloned().chain(commands.iter().map(line)),
                 );
+                shown = preamble;
             }
             if benchmark.distinct > benchmark.first.len() {
                 lines.push(format!("  and {} more in each repeat", benchmark.distinct - benchmark.first.len()));

@@ -1,24 +1,29 @@
 //! Carries out one attempt at a launch, and judges it.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use fleet_proto::RemoteCommand;
 use fleet_proto::record::Kind;
 use fleet_proto::{Cause, Ended, EnvChange, OUTPUT_LIMIT, env_change::Change};
 use fleet_reports::event::{Figure, Launch, LaunchResult, Outcome, TaskRecord};
+use fleet_reports::parse::Rules;
 use fleet_reports::store::{Logs, Stream};
-use fleet_reports::text::last_line;
+use fleet_reports::text::{excerpt, last_line};
 use fleet_reports::units::format_size;
-use futures::FutureExt;
-use futures::future::FusedFuture;
+use futures::future::{FusedFuture, OptionFuture, join_all};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use itertools::Itertools;
 use jiff::Timestamp;
-use tokio::sync::{Notify, watch};
-use tokio::time::sleep;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::command::{Command, Job, Role, describe_ending};
+use super::command::{Command, Known, Role, describe_ending};
+use super::job::Job;
 use super::{Stage, telemetry};
 use crate::link::{HostError, Link, Urgency};
 use crate::plan::Readiness;
@@ -44,11 +49,17 @@ struct Attempt<'a> {
     ready: Notify,
     /// In the order in which they ended, since the first failure is the cause.
     tasks: RefCell<Vec<Task>>,
+    /// What mpirun wants started elsewhere.
+    remote_commands: mpsc::UnboundedSender<RemoteCommand>,
+    /// What the end that is judged knew.
+    known: RefCell<Known>,
     log_error: RefCell<Option<anyhow::Error>>,
 }
 
 struct Task {
     role: Role,
+    /// In its id and its log's name.
+    name: String,
     command: Command,
     ended: Result<Ended, HostError>,
 }
@@ -56,7 +67,10 @@ struct Task {
 /// Fails only if the store does.
 pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Finished> {
     let Stage { links, logs, urgency, .. } = stage;
+    let (remote_commands, requests) = mpsc::unbounded_channel();
     let attempt = Attempt {
+        remote_commands,
+        known: RefCell::default(),
         job,
         launch,
         links,
@@ -66,7 +80,7 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
         tasks: RefCell::default(),
         log_error: RefCell::default(),
     };
-    let executed = attempt.execute().await;
+    let executed = attempt.execute(requests).await;
     if let Some(error) = attempt.log_error.take() {
         return Err(error);
     }
@@ -109,7 +123,7 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
     }
 
     let record = |task: &Task| TaskRecord {
-        role: task.role.as_str().to_owned(),
+        role: task.name.clone(),
         host: host_of(task).clone(),
         command: task.command.text.clone(),
         env: task.command.variables(),
@@ -125,7 +139,7 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
             &job.plan.limits,
         ),
     };
-    let tasks = tasks.iter().sorted_by_key(|task| task.role == Role::Run).map(record).collect();
+    let tasks = tasks.iter().sorted_by_key(|task| task.name == Role::Run.to_string()).map(record).collect();
     Ok(Finished {
         result: LaunchResult {
             launch: launch.launch,
@@ -145,25 +159,85 @@ impl Attempt<'_> {
         &self.links[self.job.site_of(role)]
     }
 
-    fn task_id(&self, role: Role) -> fleet_proto::TaskId {
-        self.link(role).task_id(self.launch.launch, self.launch.attempt, role.as_str())
+    fn task_id(&self, role: Role, name: &str) -> fleet_proto::TaskId {
+        self.link(role).task_id(self.launch.launch, self.launch.attempt, name)
+    }
+
+    /// Runs an end's `discover` commands, each of which sees what those before it found.
+    async fn discover(&self, role: Role, port: u32) -> Result<Known> {
+        let mut known = self.job.known(role, &port.into());
+        for (number, (name, template)) in self.job.benchmark().discover.iter().enumerate() {
+            let task = format!("discover-{number}-{role}");
+            let succeeded =
+                self.named_task(role, task.clone(), self.job.discovery(role, template, &known)?, &Notify::new()).await;
+            ensure!(succeeded, "`{name}` could not be discovered");
+            known.push((name.clone(), self.logs.read(self.launch, &task, Stream::Stdout)?.trim().into()));
+        }
+        Ok(known)
     }
 
     /// An error says why the benchmark itself was not started.
-    async fn execute(&self) -> Result<()> {
-        let benchmark = self.job.benchmark();
-        let listener = if benchmark.server.is_some() { Role::Server } else { Role::Run };
-        let port =
-            if benchmark.uses_port { self.link(Role::Server).reserve_port(&self.task_id(listener)).await? } else { 0 };
-        let client = self.job.command(Role::Run, &port.into())?;
-        let (stop_server, stop_client) = (Notify::new(), Notify::new());
-        if benchmark.server.is_none() {
-            self.task(Role::Run, client, &stop_client).await;
-            return Ok(());
+    async fn execute(&self, requests: mpsc::UnboundedReceiver<RemoteCommand>) -> Result<()> {
+        let (benchmark, roles) = (self.job.benchmark(), self.job.roles());
+        let listener = self.task_id(roles[0], &roles[0].to_string());
+        let port = if benchmark.uses_port { self.link(roles[0]).reserve_port(&listener).await? } else { 0 };
+        let mut commands = HashMap::new();
+        for (role, known) in roles.iter().zip(join_all(roles.iter().map(|role| self.discover(*role, port))).await) {
+            let known = known?;
+            commands.insert(*role, self.job.command(*role, &known)?);
+            if *role == Role::Run {
+                self.known.replace(known);
+            }
         }
+        let run = commands.remove(&Role::Run).expect("every launch has one");
+        match commands.remove(&Role::Server) {
+            Some(server) => self.with_server(server, run).await,
+            None => self.with_ranks(commands, run, requests).await,
+        }
+    }
 
-        let mut server =
-            pin!(self.task(Role::Server, self.job.command(Role::Server, &port.into())?, &stop_server).fuse());
+    /// Starts what mpirun asks for: once on each of the launch's other hosts, and nowhere else.
+    async fn with_ranks(
+        &self,
+        mut ranks: HashMap<Role, Command>,
+        run: Command,
+        mut requests: mpsc::UnboundedReceiver<RemoteCommand>,
+    ) -> Result<()> {
+        let (stop_run, stop_ranks) =
+            (Notify::new(), ranks.keys().map(|role| (*role, Notify::new())).collect::<HashMap<_, _>>());
+        let mut run = pin!(self.task(Role::Run, run, &stop_run));
+        let (mut daemons, mut refused, mut give_up_at) = (FuturesUnordered::new(), None, None);
+        loop {
+            tokio::select! {
+                _ = &mut run => break,
+                Some(request) = requests.recv() => match self.job.ranks_at(&request.host).and_then(|role| Some((role, ranks.remove(&role)?))) {
+                    Some((role, mut command)) => {
+                        command.spec.argv = self.job.remote_command(role, &request.text);
+                        daemons.push(self.task(role, command, &stop_ranks[&role]));
+                    }
+                    None => {
+                        refused = Some(anyhow!("mpirun asked to start something on {}, which is not one of its other hosts", excerpt(&request.host)));
+                        stop_run.notify_one();
+                    }
+                },
+                // mpirun would wait for ever for a daemon that never came up.
+                Some(false) = daemons.next() => give_up_at = give_up_at.or(Some(Instant::now() + 3 * LINGER)),
+                Some(()) = OptionFuture::from(give_up_at.map(sleep_until)) => {
+                    give_up_at = None;
+                    stop_run.notify_one();
+                }
+            }
+        }
+        if timeout(LINGER, daemons.by_ref().count()).await.is_err() {
+            stop_ranks.values().for_each(Notify::notify_one);
+            daemons.count().await;
+        }
+        refused.map_or(Ok(()), Err)
+    }
+
+    async fn with_server(&self, server: Command, client: Command) -> Result<()> {
+        let (stop_server, stop_client) = (Notify::new(), Notify::new());
+        let mut server = pin!(self.task(Role::Server, server, &stop_server).fuse());
         let patience = Duration::from_millis(client.spec.timeout_ms);
         tokio::select! {
             biased;
@@ -194,9 +268,13 @@ impl Attempt<'_> {
         }
     }
 
-    /// Runs one end until it ends, the user interrupts, or `stop` is notified. True if it succeeded.
     async fn task(&self, role: Role, command: Command, stop: &Notify) -> bool {
-        let id = self.task_id(role);
+        self.named_task(role, role.to_string(), command, stop).await
+    }
+
+    /// Runs a task until it ends, the user interrupts, or `stop` is notified. True if it succeeded.
+    async fn named_task(&self, role: Role, name: String, command: Command, stop: &Notify) -> bool {
+        let id = self.task_id(role, &name);
         let mut spec = command.spec.clone();
         spec.env.push(EnvChange {
             name: "FLEET_LAUNCH".to_owned(),
@@ -217,7 +295,7 @@ impl Attempt<'_> {
         };
         let mut recent = Vec::new();
         let on_record = |record| {
-            if let Err(error) = self.take_in(role, record, &mut recent) {
+            if let Err(error) = self.take_in(&name, record, &mut recent) {
                 self.log_error.borrow_mut().get_or_insert(error);
                 stop.notify_one();
             }
@@ -227,45 +305,66 @@ impl Attempt<'_> {
             never = pass_on => never,
         };
         let succeeded = ended.as_ref().is_ok_and(Ended::succeeded);
-        self.tasks.borrow_mut().push(Task { role, command, ended });
+        self.tasks.borrow_mut().push(Task { role, name, command, ended });
         succeeded
     }
 
-    fn take_in(&self, role: Role, record: Kind, recent: &mut Vec<u8>) -> Result<()> {
+    fn take_in(&self, name: &str, record: Kind, recent: &mut Vec<u8>) -> Result<()> {
         let (stream, bytes) = match record {
             Kind::Stdout(bytes) => (Stream::Stdout, bytes),
             Kind::Stderr(bytes) => (Stream::Stderr, bytes),
+            Kind::RemoteCommand(request) if name == Role::Run.to_string() => {
+                return self.remote_commands.send(request).or(Ok(()));
+            }
+            Kind::RemoteCommand(_) => return Ok(()),
             Kind::Listening(_) | Kind::Ended(_) => {
                 self.ready.notify_one();
                 return Ok(());
             }
         };
-        if let (Role::Server, Some((_, Readiness::Output(pattern)))) = (role, &self.job.benchmark().server) {
+        if let Some((_, Readiness::Output(pattern))) =
+            self.job.benchmark().server.as_ref().filter(|_| name == Role::Server.to_string())
+        {
             recent.drain(..recent.len().saturating_sub(READY_WINDOW));
             recent.extend(&bytes);
             if pattern.is_match(&String::from_utf8_lossy(recent)) {
                 self.ready.notify_one();
             }
         }
-        self.logs.append(self.launch, role.as_str(), stream, &bytes)
+        self.logs.append(self.launch, name, stream, &bytes)
     }
 
-    fn output(&self, role: Role) -> Result<[String; 2]> {
-        Ok([
-            self.logs.read(self.launch, role.as_str(), Stream::Stdout)?,
-            self.logs.read(self.launch, role.as_str(), Stream::Stderr)?,
-        ])
+    fn output(&self, name: &str) -> Result<[String; 2]> {
+        Ok([self.logs.read(self.launch, name, Stream::Stdout)?, self.logs.read(self.launch, name, Stream::Stderr)?])
     }
 
     fn judge(&self, tasks: &[Task], executed: Result<()>) -> Result<Vec<Figure>> {
-        let rules = self.job.rules()?;
-        for Task { role, command, ended } in tasks {
+        let rules = self.job.rules(&self.known.borrow());
+        let reads_output = rules.as_ref().is_ok_and(Rules::read_output);
+        let stopped_by_us = |task: &Task| {
+            task.ended.as_ref().is_ok_and(|ended| ended.cause() == Cause::Cancelled)
+                && (task.role != Role::Run || executed.is_err())
+        };
+        // mpirun tells what went wrong better than its daemons do, unless we had to stop it.
+        let is_echo = |task: &&Task| {
+            matches!(task.role, Role::Ranks(_))
+                && tasks.iter().any(|run| {
+                    run.role == Role::Run
+                        && run.ended.as_ref().is_ok_and(|ended| ended.cause() != Cause::Cancelled && !ended.succeeded())
+                })
+        };
+        for task @ Task { role, name, command, ended } in tasks.iter().sorted_by_key(is_echo) {
             let Ok(ended) = ended else { continue };
-            let subject = if *role == Role::Server { "its server" } else { "it" };
-            let stopped_server = *role == Role::Server && ended.cause() == Cause::Cancelled;
-            if !ended.succeeded() && !stopped_server {
-                let [stdout, stderr] = self.output(*role)?;
-                let said = last_line(&stderr)
+            let host = &self.link(*role).host.name;
+            let subject = match role {
+                _ if *name != role.to_string() => format!("its `discover` on {host}"),
+                Role::Run => "it".to_owned(),
+                Role::Server => "its server".to_owned(),
+                Role::Ranks(_) => format!("MPI's daemon on {host}"),
+            };
+            if !ended.succeeded() && !stopped_by_us(task) {
+                let [stdout, stderr] = self.output(name)?;
+                let said = complaint(&stderr)
                     .or_else(|| last_line(&stdout))
                     .map(|line| format!(": {line}"))
                     .unwrap_or_default();
@@ -273,19 +372,30 @@ impl Attempt<'_> {
             }
             ensure!(ended.survivors.is_empty(), "{subject} left a process that SIGKILL does not end");
             ensure!(
-                ended.dropped_bytes == 0 || !rules.read_output(),
+                ended.dropped_bytes == 0 || !reads_output,
                 "{subject} printed more than {}, and the rest was cut",
                 format_size(OUTPUT_LIMIT)
             );
         }
         executed?;
-        if !rules.read_output() {
+        let rules = rules?;
+        if !reads_output {
             return Ok(Vec::new());
         }
         if self.job.benchmark().server.is_some() {
-            rules.screen(&self.output(Role::Server)?.join("\n")).map_err(|error| error.context("its server"))?;
+            rules
+                .screen(&self.output(&Role::Server.to_string())?.join("\n"))
+                .map_err(|error| error.context("its server"))?;
         }
-        let [stdout, stderr] = self.output(Role::Run)?;
+        let [stdout, stderr] = self.output(&Role::Run.to_string())?;
         rules.read(&stdout, &stderr)
     }
+}
+
+/// The last thing that the program itself said. mpirun adds its own account between lines of dashes.
+fn complaint(stderr: &str) -> Option<String> {
+    let (own, account) = stderr.split_once(&"-".repeat(70)).unwrap_or((stderr, ""));
+    last_line(own).or_else(|| {
+        account.lines().map(|line| line.trim_matches(['-', ' '])).find(|line| !line.is_empty()).map(excerpt)
+    })
 }

@@ -5,14 +5,16 @@ mod command;
 mod dispatch;
 pub mod dry_run;
 mod interrupt;
+mod job;
 mod launch;
 mod pairing;
 mod progress;
+mod provision;
 mod queues;
 mod schedule;
 mod site;
-mod stacks;
 mod telemetry;
+pub mod versions;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -33,11 +35,12 @@ use tokio::sync::watch;
 use crate::exit::Aborted;
 use crate::inventory::{Fleet, Host, RememberedFacts};
 use crate::link::{Connector, HostError, Link, Urgency};
-use crate::plan::Plan;
+use crate::plan::{Plan, without_credentials};
 use crate::{hardware, health};
 pub use command::{GRACE, describe_ending, environment};
 pub use interrupt::{unless_killed, watch_signals};
 use progress::Progress;
+pub use provision::Packages;
 use site::Site;
 
 pub struct Options {
@@ -91,9 +94,14 @@ pub async fn run(
 ) -> Result<Run> {
     let manifest = Manifest {
         hosts: fleet.names(),
-        benchmarks: plan.benchmarks.iter().map(|benchmark| benchmark.name.clone()).collect(),
+        benchmarks: plan
+            .benchmarks
+            .iter()
+            .filter(|_| !plan.build_only)
+            .map(|benchmark| benchmark.name.clone())
+            .collect(),
         variants: plan.stored_variants(),
-        source: serde_json::to_value(&plan.recipe)?,
+        source: serde_json::from_str(&without_credentials(&serde_json::to_string(&plan.recipe)?))?,
         ..Manifest::starting(&plan.name, options.label.clone())
     };
     let urgency = watch_signals()?;
@@ -114,7 +122,14 @@ pub async fn run(
             Site::new(plan, fleet, link.host.clone(), Some(facts), link.peer_address.clone(), false)
         };
         let mut sites: Vec<Site> = links.iter().zip(&facts).map(site).collect();
-        stacks::verify(plan, &mut sites, &links, &mut live, &urgency, &mut recorder).await?;
+        let mut interrupted = urgency.clone();
+        tokio::select! {
+            provided = provision::provide(plan, &mut sites, &links, &mut live, store.root(), &mut recorder) => provided?,
+            _ = interrupted.wait_for(|now| *now > Urgency::CarryOn) => return Ok(()),
+        }
+        if plan.build_only {
+            return Ok(());
+        }
         let stage = Stage { plan, sites: &sites, links: &links, logs: recorder.store.logs(), urgency: &urgency };
         dispatch::run(&stage, live, &mut recorder).await
     };

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
-use fleet_reports::event::{Event, Launch, Outcome};
+use fleet_reports::event::{BuildRecord, Event, Launch, Outcome};
 use fleet_reports::finding::Severity;
 use fleet_reports::render::{item, severity_mark};
 use fleet_reports::run::Run;
@@ -74,8 +74,15 @@ impl Progress {
                 self.lost += 1;
                 self.complain(Severity::Incomplete, &format!("{} {}", lost.host, lost.reason));
             }
-            Event::Checked(finding) if finding.severity == Severity::Fail => {
-                self.complain(Severity::Fail, &finding.message)
+            Event::Checked(finding) => self.complain(finding.severity, &finding.message),
+            Event::Building { stack, host, step } => {
+                let status = printable(&format!("building {stack} on {host}: {step}"));
+                self.bar
+                    .as_ref()
+                    .map_or_else(|| self.say(&format!("{status}\n")), |bar| bar.set_message(status.clone()));
+            }
+            Event::Built(BuildRecord { stack, error: Some(error), .. }) => {
+                self.complain(Severity::Fail, &format!("stack {stack}: {error}"))
             }
             Event::Scheduled { launches, rounds } => {
                 (self.total, self.rounds) = (self.started + launches, *rounds);

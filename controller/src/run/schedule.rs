@@ -121,6 +121,15 @@ pub fn schedule(plan: &Plan, cells: &[Cell], live: &[bool], covered: &Covered, l
                         Placement::Pairs => schedule.lone.extend(
                             pairs(&cells[cell], members, live, waiting, &mut add).into_iter().map(|site| (cell, site)),
                         ),
+                        Placement::Groups | Placement::Fleet => {
+                            let size = (family.benchmark.placement == Placement::Groups)
+                                .then_some(family.benchmark.group_size);
+                            schedule.lone.extend(
+                                groups(&cells[cell], members, live, size, waiting, &mut add)
+                                    .into_iter()
+                                    .map(|site| (cell, site)),
+                            );
+                        }
                         _ => members.iter().for_each(|&site| {
                             within_host(family.benchmark, &cells[cell].units[site], site, waiting, &mut add)
                         }),
@@ -177,4 +186,29 @@ fn pairs(
         pairs.into_iter().for_each(|(a, b)| add(round, vec![seat(a), seat(b)]));
     }
     lone
+}
+
+/// Neighbours form groups of `size`, or all form one. Hosts that are left over borrow others in a
+/// second round. Gives the hosts for which there are too few.
+fn groups(
+    cell: &Cell,
+    members: &[usize],
+    live: &[bool],
+    size: Option<usize>,
+    waiting: impl Fn(Seat) -> bool,
+    mut add: impl FnMut(usize, Vec<Seat>),
+) -> Vec<usize> {
+    let seats = members
+        .iter()
+        .filter(|&&site| live[site] && !cell.units[site].is_empty())
+        .map(|&site| Seat { site, unit: 0 })
+        .collect_vec();
+    let size = size.unwrap_or(seats.len()).max(1);
+    if seats.len() < size {
+        return seats.into_iter().filter(|&seat| waiting(seat)).map(|seat| seat.site).collect();
+    }
+    for group in seats.chunks(size).filter(|group| group.iter().any(|&seat| waiting(seat))) {
+        add(usize::from(group.len() < size), group.iter().chain(&seats).take(size).copied().collect());
+    }
+    Vec::new()
 }

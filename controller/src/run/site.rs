@@ -25,7 +25,7 @@ pub struct Setting {
     pub scope: Scope,
     /// For each of the plan's stacks. `None` where it does not apply.
     pub stacks: Vec<Option<HostStack>>,
-    prefixes: Value,
+    prefixes: BTreeMap<String, Value>,
 }
 
 pub struct HostStack {
@@ -41,7 +41,10 @@ pub enum StackState {
         key: String,
         resolved_prefix: String,
         programs: Vec<String>,
+        sources: Vec<String>,
     },
+    /// Something that it needs has failed, and has been reported.
+    Blocked,
     Unusable(String),
 }
 
@@ -54,7 +57,8 @@ impl Site {
         peer_address: String,
         rehearsal: bool,
     ) -> Self {
-        let scope = host_scope(&host, facts, &fleet.label_names, rehearsal);
+        let mut scope = host_scope(&host, facts, &fleet.label_names, rehearsal);
+        scope.set("host_count", fleet.hosts.len());
         let settings = plan
             .variants
             .iter()
@@ -79,18 +83,32 @@ impl Site {
 
 impl Setting {
     fn new(plan: &Plan, variant: &PlanVariant, scope: Scope) -> Result<Self> {
-        let mut scope = plan.variant_scope(variant, scope)?;
-        let (mut stacks, mut prefixes) = (Vec::new(), BTreeMap::new());
-        scope.set("stacks", prefixes.clone());
-        for stack in &plan.stacks {
-            let install = stack.install(&scope, &plan.recipe.folder)?;
-            if let Some(install) = &install {
-                prefixes.insert(stack.name.clone(), Value::from_iter([("prefix", install.prefix.as_str())]));
-                scope.set("stacks", prefixes.clone());
-            }
-            stacks.push(install.map(|install| HostStack { install, state: StackState::Assumed }));
+        let mut setting = Self {
+            scope: plan.variant_scope(variant, scope)?,
+            stacks: plan.stacks.iter().map(|_| None).collect(),
+            prefixes: BTreeMap::new(),
+        };
+        setting.scope.set("stacks", setting.prefixes.clone());
+        for (index, stack) in plan.stacks.iter().enumerate() {
+            setting.place(plan, index, &format!("<{}>", stack.name))?;
         }
-        Ok(Self { scope, stacks, prefixes: prefixes.into() })
+        Ok(setting)
+    }
+
+    /// Writes a stack out from those above it. `built_prefix` is where it goes if it has to be built.
+    pub fn place(&mut self, plan: &Plan, index: usize, built_prefix: &str) -> Result<Option<Install>> {
+        let (stack, mut scope) = (&plan.stacks[index], self.scope.clone());
+        let needs = self.needed(&stack.build_needs).flat_map(|(need, here)| {
+            [&plan.stacks[need].kind, &plan.stacks[need].name].map(|name| (name.as_str(), here.install.prefix.as_str()))
+        });
+        scope.set("needs", Value::from_iter(needs));
+        let Some(install) = stack.install(&scope, &plan.recipe.folder, built_prefix)? else { return Ok(None) };
+
+        self.prefixes.insert(stack.name.clone(), Value::from_iter([("prefix", install.prefix.as_str())]));
+        self.scope.set("stacks", self.prefixes.clone());
+        let state = self.stacks[index].take().map_or(StackState::Assumed, |earlier| earlier.state);
+        self.stacks[index] = Some(HostStack { install: install.clone(), state });
+        Ok(Some(install))
     }
 
     /// Those of the stacks in `needs` that apply here, with their indices.

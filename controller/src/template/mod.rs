@@ -1,5 +1,6 @@
 //! Templates and conditions, in minijinja.
 
+mod filters;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,7 @@ pub type Data = Located<serde_json::Value>;
 fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(undefined);
+    filters::add(&mut environment);
     environment.set_keep_trailing_newline(true);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     // A template's name is its text, so each is compiled once. `${#x}` is shell, not a comment.
@@ -44,6 +46,12 @@ static SHELL: LazyLock<Environment> = LazyLock::new(|| {
     let mut shell = environment(UndefinedBehavior::SemiStrict);
     shell.set_formatter(shell::mark);
     shell
+});
+
+static PATTERN: LazyLock<Environment> = LazyLock::new(|| {
+    let mut pattern = environment(UndefinedBehavior::SemiStrict);
+    pattern.set_formatter(|out, _, value| Ok(out.write_str(&regex::escape(&word(value)?))?));
+    pattern
 });
 
 /// A label that this host lacks makes a condition false. Misspelt names are caught by `check_names`.
@@ -84,6 +92,10 @@ impl Scope {
         Arc::make_mut(&mut self.values).insert(name.to_owned(), value.into());
     }
 
+    pub fn rehearsing(&self) -> Self {
+        Self { rehearsal: true, ..self.clone() }
+    }
+
     pub fn is_rehearsal(&self) -> bool {
         self.rehearsal
     }
@@ -94,6 +106,17 @@ impl Scope {
 
     pub fn text(&self, template: &Template) -> Result<String> {
         self.render(&TEXT, template).map_err(|error| template.origin.error(error))
+    }
+
+    /// `None` where it is one placeholder, and that is null.
+    pub fn optional_text(&self, template: &Template) -> Result<Option<String>> {
+        let value = self.typed(template).map_err(|error| template.origin.error(error))?;
+        (!value.is_none()).then(|| word(&value)).transpose().map_err(|error| template.origin.error(describe(error)))
+    }
+
+    /// A regex in which each value matches itself.
+    pub fn pattern(&self, template: &Template) -> Result<String> {
+        self.render(&PATTERN, template).map_err(|error| template.origin.error(error))
     }
 
     /// Shell text in which each value is one word that is never run.
@@ -109,9 +132,9 @@ impl Scope {
         }
         let template = environment.get_template(text).map_err(describe)?;
         let has_unknowns = self.rehearsal && self.check_names(text, template.undeclared_variables(true))?;
-        template
-            .render(self.context())
-            .or_else(|error| if has_unknowns { Ok(text.to_owned()) } else { Err(describe(error)) })
+        template.render(self.context()).or_else(|error| {
+            if has_unknowns { Ok(text.replace("{{ ", "<").replace(" }}", ">")) } else { Err(describe(error)) }
+        })
     }
 
     /// Text that is one placeholder and nothing else keeps its value's type.
@@ -147,7 +170,7 @@ impl Scope {
     fn evaluate(&self, environment: &Environment, text: &str) -> Result<Value> {
         let expression = environment.compile_expression(text).map_err(describe)?;
         if self.rehearsal && self.check_names(text, expression.undeclared_variables(true))? {
-            return Ok(unknown(text.trim()));
+            return Ok(unknown(&fleet_reports::text::excerpt(&text.split_whitespace().join(" "))));
         }
         expression.eval(self.context()).map_err(describe)
     }
@@ -155,6 +178,10 @@ impl Scope {
     /// A condition that is absent, or depends on what is not known yet, holds.
     pub fn holds(&self, condition: Option<&Template>) -> Result<bool> {
         condition.map_or(Ok(true), |condition| Ok(self.condition_value(condition)?.is_true()))
+    }
+
+    pub fn all_hold<'a>(&self, conditions: impl IntoIterator<Item = &'a Template>) -> Result<bool> {
+        conditions.into_iter().try_fold(true, |all, condition| Ok(all && self.holds(Some(condition))?))
     }
 
     pub fn condition_value(&self, Template { origin, value: text }: &Template) -> Result<Value> {
@@ -196,7 +223,10 @@ impl Scope {
                     break;
                 }
                 let known = value.try_iter()?.map(|key| key.to_string()).collect_vec();
-                if !known.iter().any(|key| key == name) && !tolerant && !path.starts_with("labels.") {
+                if !known.iter().any(|key| key == name)
+                    && !tolerant
+                    && !["labels.", "needs."].iter().any(|open| path.starts_with(open))
+                {
                     bail!("`{path}` is not defined{}", suggestion(name, &known));
                 }
                 value = value.get_attr(name)?;

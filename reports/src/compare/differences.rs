@@ -70,6 +70,15 @@ fn stacks<'a>(base: &'a Side, later: &'a Side, axes: &[&str]) -> Vec<(&'a str, S
     let describe =
         |before: &StackRecord, after: &StackRecord| match (before.prefix == after.prefix, before.key == after.key) {
             (true, true) => None,
+            _ if before.sources != after.sources => Some(format!(
+                "stack {}: source {} → {}",
+                before.name,
+                before.sources.join(", "),
+                after.sources.join(", ")
+            )),
+            _ if !before.sources.is_empty() => {
+                Some(format!("stack {}: the same source, built with other settings or stacks", before.name))
+            }
             (true, false) => Some(format!("stack {}: the files in {} changed", before.name, before.prefix)),
             (false, _) => Some(format!("stack {}: {} → {}", before.name, before.prefix, after.prefix)),
         };

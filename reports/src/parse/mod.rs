@@ -1,6 +1,7 @@
 //! From a launch's output to its figures, or to the reason why it has none. Pure functions.
 
 mod jsonl;
+mod rocshmem;
 mod ucx_perftest;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -19,7 +20,21 @@ pub struct Rules {
     pub fail_on: Vec<Regex>,
     /// Every metric must be there at each of these sizes.
     pub sizes: Vec<u64>,
+    /// No plan says what this output is of, so a figure's case must.
+    pub imported: bool,
 }
+
+/// The output does not report a failure. It just lacks what a result would have.
+#[derive(Debug)]
+pub struct Incomplete(pub String);
+
+impl std::fmt::Display for Incomplete {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Incomplete {}
 
 #[derive(Clone)]
 pub struct Metric {
@@ -48,8 +63,11 @@ pub struct Parser {
     read: fn(&str) -> Result<Vec<Reading>>,
 }
 
-pub const PARSERS: [Parser; 2] =
-    [Parser { name: "jsonl", read: jsonl::read }, Parser { name: "ucx_perftest", read: ucx_perftest::read }];
+pub const PARSERS: [Parser; 3] = [
+    Parser { name: "jsonl", read: jsonl::read },
+    Parser { name: "ucx_perftest", read: ucx_perftest::read },
+    Parser { name: "rocshmem", read: rocshmem::read },
+];
 
 /// A figure as the tool printed it.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +76,8 @@ struct Reading {
     number: Number,
     unit: Option<String>,
     case: String,
+    /// Settings that the tool printed, and that a plan would know already.
+    context: String,
     size_bytes: Option<u64>,
 }
 
@@ -105,7 +125,7 @@ impl Rules {
         let output = format!("{stdout}\n{}", text::printable(stderr));
         self.screen(&output)?;
         if let Some(pattern) = self.must_match.iter().find(|pattern| !pattern.is_match(&output)) {
-            bail!("its output does not match `{pattern}`");
+            bail!(Incomplete(format!("its output does not match `{pattern}`")));
         }
         let parsed = self.parser.map(|parser| (parser.read)(&stdout)).transpose()?.unwrap_or_default();
 
@@ -117,9 +137,12 @@ impl Rules {
                 Source::Parser => Ok(parsed.iter().filter(|reading| reading.metric == metric.name).cloned().collect()),
             };
             let readings = readings.with_context(|| format!("cannot read {}", metric.name))?;
-            let found = readings.into_iter().map(|reading| metric.figure(reading)).collect::<Result<Vec<_>>>()?;
+            let found = readings
+                .into_iter()
+                .map(|reading| metric.figure(reading, self.imported))
+                .collect::<Result<Vec<_>>>()?;
             if !metric.optional {
-                ensure!(!found.is_empty(), "its output has no {}", metric.name);
+                ensure!(!found.is_empty(), Incomplete(format!("its output has no {}", metric.name)));
                 if let Some(&size) =
                     self.sizes.iter().find(|&&size| found.iter().all(|figure| figure.size_bytes != Some(size)))
                 {
@@ -128,18 +151,22 @@ impl Rules {
             }
             figures.extend(found);
         }
+        ensure!(!figures.is_empty() || self.metrics.is_empty(), Incomplete("its output has no figure".to_owned()));
         Ok(figures)
     }
 }
 
 impl Metric {
-    fn figure(&self, reading: Reading) -> Result<Figure> {
+    fn figure(&self, reading: Reading, with_context: bool) -> Result<Figure> {
         let (factor, unit) = units::canonical(reading.unit.as_deref().unwrap_or(&self.unit));
         let value = reading.number.value * factor;
         ensure!(value.is_finite(), "{} is too large to be a measurement", self.name);
         Ok(Figure {
             metric: self.name.clone(),
-            case: [&self.case, &reading.case].into_iter().filter(|part| !part.is_empty()).join(","),
+            case: [if with_context { &reading.context } else { &self.case }, &reading.case]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .join(","),
             size_bytes: reading.size_bytes.or(self.size_bytes),
             value,
             unit: unit.to_owned(),

@@ -89,3 +89,54 @@ fn ucx_output_cut_anywhere_gives_no_figure() {
         assert!(ucx_rules("message_rate").read(&TAG_BW[..cut], "").is_err(), "cut at {cut}");
     }
 }
+
+fn rocshmem(name: &str, output: &str) -> Result<Vec<Figure>> {
+    Rules {
+        parser: Some(PARSERS[2]),
+        metrics: vec![metric(name, "", Source::Parser)],
+        imported: true,
+        ..Rules::default()
+    }
+    .read(output, "")
+}
+
+/// Synthetic rows, in the three formats since ROCm 6.4.
+#[test]
+fn rocshmem_gives_one_result_in_every_format() {
+    let tail = "Latency (us)    Bandwidth (GB/s)    Msg Rate (Msg/s)";
+    for (head, lead) in [
+        ("# Size (B)", "SIZE"),
+        ("# Size (B)     # of timed Msgs", "SIZE 10"),
+        ("# Volume (B)   Msg Size (B)   # of timed Msgs", "999 SIZE 10"),
+    ] {
+        let table = |banner: &str, rows: &[(&str, &str)]| {
+            format!(
+                "### Creating Test: {banner} ###\n{head} {tail}\n{}",
+                rows.iter().map(|(size, rest)| format!("{} {rest}\n", lead.replace("SIZE", size))).join("")
+            )
+        };
+        let puts = rocshmem(
+            "bandwidth",
+            &table(
+                "Non-Blocking WG level Puts",
+                &[("1", "1.00 0.00 1000000.00"), ("1073741824", "100000.00 10.00 10.00")],
+            ),
+        )
+        .unwrap();
+        assert_eq!(
+            puts.iter()
+                .map(|row| (row.size_bytes.unwrap(), (row.value * 1e6).round(), row.case.as_str()))
+                .collect_vec(),
+            [(1, 1e3, "test=wgputnbi"), (1 << 30, 10_737_418.0, "test=wgputnbi")]
+        );
+        for row in ["2.00 0.00 500000.00", "1.00 0.00 500000.00"] {
+            assert_eq!(rocshmem("latency", &table("PingPong", &[("4", row)])).unwrap()[0].value, 1.0);
+        }
+        for broken in
+            [table("Empty Test", &[]), table("PingPong", &[("4", "1.00 0.00 50")]), table("PingPong", &[("4", "1.00")])]
+        {
+            assert!(rocshmem("latency", &broken).unwrap_err().is::<Incomplete>());
+        }
+        assert!(rocshmem("latency", &table("PingPong", &[("4", "0.00 inf inf")])).is_err());
+    }
+}

@@ -36,19 +36,37 @@ impl Logs {
 
     /// Opens the file each time, so that a thousand hosts do not hold thousands open.
     pub fn append(&self, launch: &Launch, role: &str, stream: Stream, bytes: &[u8]) -> Result<()> {
-        let path = self.path(launch, role, stream);
-        let file = File::options().create(true).append(true).open(&path);
-        file.and_then(|mut file| file.write_all(bytes)).with_context(|| format!("cannot write {}", path.display()))
+        append(&self.path(launch, role, stream), bytes)
     }
 
     pub fn read(&self, launch: &Launch, role: &str, stream: Stream) -> Result<String> {
-        let path = self.path(launch, role, stream);
-        match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-            read => {
-                Ok(String::from_utf8_lossy(&read.with_context(|| format!("cannot read {}", path.display()))?)
-                    .into_owned())
-            }
+        read(&self.path(launch, role, stream))
+    }
+
+    /// Relative to the run's folder.
+    pub fn build_log_name(key: &str) -> String {
+        format!("logs/build-{key}.log")
+    }
+
+    pub fn append_build(&self, key: &str, bytes: &[u8]) -> Result<()> {
+        append(&self.0.with_file_name(Self::build_log_name(key)), bytes)
+    }
+
+    pub fn read_build(&self, key: &str) -> Result<String> {
+        read(&self.0.with_file_name(Self::build_log_name(key)))
+    }
+}
+
+fn append(path: &Path, bytes: &[u8]) -> Result<()> {
+    let file = File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(bytes)).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn read(path: &Path) -> Result<String> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        read => {
+            Ok(String::from_utf8_lossy(&read.with_context(|| format!("cannot read {}", path.display()))?).into_owned())
         }
     }
 }

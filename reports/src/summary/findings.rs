@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::event::{Omission, Outcome, Place, Variant};
+use crate::event::{BuildRecord, Omission, Outcome, Place, Variant};
 use crate::finding::{Finding, Kind, Severity};
 use crate::hostlist;
 use crate::run::{Attempt, Run, State};
@@ -19,6 +19,7 @@ pub fn findings(run: &Run) -> Vec<Finding> {
 pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let launches = run.launches().filter(|attempt| wanted(&attempt.launch.variant)).collect_vec();
     let mut found = run.checks.clone();
+    found.extend(failed_builds(run, wanted));
     found.extend(crate::telemetry::findings(run, &launches));
     found.extend(failures(&launches).into_iter().map(|finding| run.identify(finding)));
     found.extend(
@@ -41,6 +42,10 @@ pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding>
             found.push(Finding::incomplete("the run's controller ended before the run did".to_owned()))
         }
     }
+    let cut_short = launches.iter().filter(|attempt| attempt.outcome() == Some(Outcome::Incomplete));
+    found.extend(
+        cut_short.map(|attempt| Finding::incomplete(format!("{}: {}", attempt.launch.benchmark, attempt.reason()))),
+    );
     // What follows is the safety net: if a cause is on the list, it explains these too.
     if found.iter().all(|finding| finding.severity != Severity::Incomplete) {
         found.extend(gaps(run, &launches, wanted));
@@ -112,6 +117,29 @@ fn located(finding: Finding, place: &Place) -> Finding {
     Finding { kind, host: given(&place.host), device: given(&place.device), peer: given(&place.peer), ..finding }
 }
 
+fn failed_builds(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+    let finding = |build: &BuildRecord| {
+        let (what, host) = (
+            titled(&build.stack, build.variants.iter().map(String::as_str)),
+            build.host.as_deref().unwrap_or_default(),
+        );
+        let step = build.steps.last().map(|step| format!(" in step {}", step.name)).unwrap_or_default();
+        let log = build
+            .log
+            .as_ref()
+            .map(|log| format!(" Its log is runs/{}/{log} in the store.", run.manifest.id))
+            .unwrap_or_default();
+        Some(Finding {
+            message: format!(
+                "stack {what} failed{step} on {host}: {}.{log}",
+                build.error.as_ref()?.trim_end_matches('.')
+            ),
+            ..Finding::default()
+        })
+    };
+    run.builds.iter().filter(|build| build.variants.iter().any(|variant| wanted(variant))).filter_map(finding).collect()
+}
+
 fn missing_stacks(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let mut hosts_by_problem: IndexMap<(&str, &str), Vec<&str>> = IndexMap::new();
     for stack in run.stacks.iter().filter(|stack| wanted(&stack.variant)) {
@@ -142,6 +170,18 @@ fn grouped<'a>(omissions: impl Iterator<Item = &'a Omission>) -> impl Iterator<I
 }
 
 fn gaps(run: &Run, launches: &[&Attempt], wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+    if run.builds.iter().any(|build| build.error.is_some()) {
+        return Vec::new();
+    }
+    if run.manifest.benchmarks.is_empty() {
+        let has_stack =
+            |variant: &String| run.stacks.iter().any(|stack| stack.variant == *variant && stack.key.is_some());
+        let bare =
+            run.manifest.variants.iter().map(Variant::name).filter(|variant| wanted(variant) && !has_stack(variant));
+        return bare
+            .map(|variant| Finding::incomplete(format!("no stack applies to any host {variant}").trim().to_owned()))
+            .collect();
+    }
     if launches.is_empty() {
         return vec![Finding::incomplete(
             "nothing was measured: no benchmark could run on any of these hosts".to_owned(),
@@ -192,12 +232,22 @@ fn second_attempts(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
 }
 
 pub fn skips(run: &Run) -> Vec<String> {
-    let skipped = grouped(run.skipped.iter())
-        .map(|(hosts, what, reason)| format!("{what} on {}: {reason}", hostlist::compress(&hosts)));
-    let unused = run
-        .manifest
-        .benchmarks
+    let mut by_cause: IndexMap<(String, &str), Vec<&str>> = IndexMap::new();
+    let skipped = run.skipped.iter().into_group_map_by(|omission| (&omission.benchmark, &omission.reason));
+    for ((benchmark, reason), omissions) in run
+        .skipped
         .iter()
-        .filter(|name| !run.methods.is_empty() && run.methods.iter().all(|method| method.benchmark != **name));
-    skipped.chain(unused.map(|name| format!("{name}: its `when` holds on no host"))).collect()
+        .map(|omission| (&omission.benchmark, &omission.reason))
+        .unique()
+        .map(|key| (key, &skipped[&key]))
+    {
+        let hosts = hostlist::compress(&omissions.iter().map(|omission| &omission.host).collect_vec());
+        by_cause.entry((hosts, reason)).or_default().push(benchmark);
+    }
+    let is_unused =
+        |name: &&String| !run.methods.is_empty() && run.methods.iter().all(|method| method.benchmark != **name);
+    let unused = Some(run.manifest.benchmarks.iter().filter(is_unused).join(", ")).filter(|names| !names.is_empty());
+    let lines =
+        by_cause.iter().map(|((hosts, reason), benchmarks)| format!("{} on {hosts}: {reason}", benchmarks.join(", ")));
+    lines.chain(unused.map(|names| format!("{names}: `when` holds on no host"))).collect()
 }

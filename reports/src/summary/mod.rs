@@ -7,7 +7,7 @@ use itertools::{Itertools, izip};
 use polars::prelude::*;
 use serde::Serialize;
 
-use crate::event::Outcome;
+use crate::event::{BuildRecord, Outcome};
 use crate::finding::{Finding, Verdict};
 pub use crate::frames::RowKey;
 use crate::frames::{self, Observation};
@@ -29,6 +29,7 @@ pub struct Summary {
     pub passed: usize,
     /// What was left out for a harmless reason.
     pub skipped: Vec<String>,
+    pub builds: Vec<BuildRecord>,
     pub rows: Vec<Row>,
 }
 
@@ -58,6 +59,7 @@ pub fn summarise(run: &Run) -> Result<Summary> {
         launches: run.launches().count(),
         passed: run.launches().filter(|attempt| attempt.outcome() == Some(Outcome::Passed)).count(),
         skipped: findings::skips(run),
+        builds: run.builds.clone(),
         rows: rows(run)?,
     })
 }

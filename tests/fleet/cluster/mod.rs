@@ -1,7 +1,10 @@
 //! Tests on hosts with a real sshd each. See tests/testbed.
 
+mod building;
 mod deploying;
 mod faults;
+mod mpi;
+mod rocshmem;
 mod ssh;
 mod ucx;
 

@@ -1,0 +1,31 @@
+//! Files that travel between the controller and a run's folder: sources, and packed stacks.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use fleet_proto::{BLOB_CHUNK, Chunk};
+use futures::{Stream, TryStreamExt, stream};
+
+/// The file appears only when all `size` bytes have come.
+pub async fn receive(path: &Path, size: u64, chunks: impl Stream<Item = Result<Chunk, tonic::Status>>) -> Result<()> {
+    let folder = path.parent().context("no folder")?;
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    let mut chunks = std::pin::pin!(chunks);
+    while let Some(chunk) = chunks.try_next().await? {
+        draft.write_all(&chunk.data).with_context(|| format!("cannot write in {}", folder.display()))?;
+    }
+    ensure!(draft.as_file().metadata()?.len() == size, "the file was cut short");
+    draft.persist(path)?;
+    Ok(())
+}
+
+pub fn send(path: &Path) -> Result<impl Stream<Item = Result<Chunk>> + use<>> {
+    Ok(stream::try_unfold(File::open(path)?, |mut file| async {
+        let mut data = Vec::new();
+        Ok(((&mut file).take(BLOB_CHUNK).read_to_end(&mut data)? > 0)
+            .then_some((Chunk { data, ..Chunk::default() }, file)))
+    }))
+}

@@ -1,0 +1,84 @@
+//! Starts the real mpirun, with a remote shell that asks the controller instead of using SSH.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use fleet_proto::record::Kind;
+use fleet_proto::{RANK_COMMAND_VARIABLE, RemoteCommand};
+use rustix::process::Signal;
+
+use crate::task::journal;
+use crate::task::processes::{self, SUPERVISOR_PID, TASK_MARK};
+
+#[derive(clap::Args)]
+pub struct Mpirun {
+    /// ADDRESS:RANKS for each host, this one first
+    #[arg(long, required = true, value_delimiter = ',')]
+    hosts: Vec<String>,
+    /// More arguments for mpirun
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+impl Mpirun {
+    pub fn exec(self) -> Result<()> {
+        let version = Command::new("mpirun")
+            .arg("--version")
+            .output()
+            .context("cannot run mpirun; install Open MPI, or give the benchmark the `openmpi` stack")?;
+        let version = String::from_utf8_lossy(&[version.stdout, version.stderr].concat()).into_owned();
+        let major = version.lines().find_map(|line| {
+            line.split_once("(Open MPI) ").or(line.split_once("(OpenRTE) "))?.1.split('.').next()?.parse::<u32>().ok()
+        });
+        let (flag, launcher) = match major {
+            Some(5..) => ("--prtemca", "ssh"),
+            Some(4) => ("--mca", "rsh"),
+            _ => {
+                bail!("mpirun must be Open MPI 4.1 or later, and says: {}", version.lines().next().unwrap_or_default())
+            }
+        };
+        let remote_shell = format!("{} remote-shell", std::env::var("FLEET_AGENT")?);
+        let (agent, no_tree) = (format!("plm_{launcher}_agent"), format!("plm_{launcher}_no_tree_spawn"));
+        let ranks: u32 = self.hosts.iter().filter_map(|host| host.rsplit(':').next()?.parse::<u32>().ok()).sum();
+
+        let mut mpirun = Command::new("mpirun");
+        mpirun.args([flag, "plm", launcher, flag, &agent, &remote_shell, flag, &no_tree, "1"]);
+        // Otherwise a remote daemon would fork away from its supervisor's leader, and be ended as a leftover.
+        mpirun.args([
+            "--leave-session-attached",
+            "--allow-run-as-root",
+            "-H",
+            &self.hosts.join(","),
+            "-np",
+            &ranks.to_string(),
+        ]);
+        if major == Some(4) {
+            mpirun.args(["--mca", "routed", "direct"]);
+        }
+        // The task is bound already, where it should be.
+        if !self.arguments.iter().any(|argument| argument.contains("-bind-to") || argument.contains("-map-by")) {
+            mpirun.args(["--bind-to", "none"]);
+        }
+        for (name, _) in std::env::vars_os().filter(|(name, _)| {
+            ["SLURM_", "PBS_", "LSB_"].iter().any(|start| name.to_string_lossy().starts_with(start))
+        }) {
+            mpirun.env_remove(name);
+        }
+        // Each host's daemon has that host's own command in its environment.
+        Err(mpirun
+            .args(self.arguments)
+            .args(["/bin/sh", "-ec", &format!("eval \"${RANK_COMMAND_VARIABLE}\"")])
+            .exec()
+            .into())
+    }
+}
+
+/// Stands where `ssh` would. The words are shell text.
+pub fn remote_shell(host: String, words: &[String]) -> Result<()> {
+    let request = RemoteCommand { host, text: words.join(" ") };
+    journal::Writer::open(Path::new(&std::env::var(TASK_MARK)?))?.append(Kind::RemoteCommand(request))?;
+    processes::signal(std::env::var(SUPERVISOR_PID)?.parse()?, Signal::USR1);
+    Ok(())
+}

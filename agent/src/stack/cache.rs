@@ -1,0 +1,142 @@
+//! The cache of built stacks. An entry is a folder, and it exists once the list of its files does.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use fleet_proto::stack::{Entry, Identity};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::install;
+
+const LIST: &str = ".files";
+const LOCK: &str = ".lock";
+
+pub struct Slot(PathBuf);
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Listed {
+    path: PathBuf,
+    /// Size and time, for a plain file.
+    stamp: Option<(u64, i64)>,
+}
+
+impl Listed {
+    fn read(prefix: &Path, path: PathBuf) -> std::io::Result<Self> {
+        let meta = prefix.join(&path).symlink_metadata()?;
+        Ok(Self { path, stamp: meta.is_file().then(|| (meta.len(), meta.mtime())) })
+    }
+}
+
+impl Slot {
+    pub fn new(prefix: impl Into<PathBuf>) -> Self {
+        Self(prefix.into())
+    }
+
+    fn beside(&self, ending: &str) -> PathBuf {
+        format!("{}{ending}", self.0.display()).into()
+    }
+
+    fn listed(&self) -> Result<Vec<Listed>> {
+        Ok(serde_json::from_slice(&fs::read(self.beside(LIST))?)?)
+    }
+
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.listed()?.into_iter().map(|listed| listed.path).collect())
+    }
+
+    /// The entry, if every file is as it was built. That counts as a use.
+    pub fn look_up(&self) -> Option<Identity> {
+        let is_intact = |listed: &Listed| Listed::read(&self.0, listed.path.clone()).is_ok_and(|now| now == *listed);
+        if !self.0.is_dir() || !self.listed().ok()?.iter().all(is_intact) {
+            return None;
+        }
+        let _ =
+            File::options().append(true).open(self.beside(LIST)).and_then(|list| list.set_modified(SystemTime::now()));
+        Some(Identity {
+            prefix: self.0.display().to_string(),
+            fingerprint: String::new(),
+            programs: install::programs(&self.0),
+        })
+    }
+
+    /// Hosts that share the cache, and runs on one machine, take turns.
+    fn lock(&self) -> Result<File> {
+        crate::folder::create_private(self.0.parent().context("no cache folder")?)?;
+        Ok(File::create(self.beside(LOCK))?)
+    }
+
+    /// Has `make` fill the folder, unless somebody has by now. If it fails, or we are killed, there is no entry.
+    pub fn fill(&self, make: impl FnOnce() -> Result<()>) -> Result<Identity> {
+        let lock = self.lock()?;
+        // Some network file systems have no locks.
+        let _ = lock.lock();
+        if let Some(identity) = self.look_up() {
+            return Ok(identity);
+        }
+        self.remove()?;
+        fs::create_dir(&self.0)?;
+        if let Err(error) = make().and_then(|()| self.seal()) {
+            let _ = self.remove();
+            return Err(error);
+        }
+        self.look_up().context("its files changed after it was built")
+    }
+
+    fn seal(&self) -> Result<()> {
+        let mut listed = Vec::new();
+        // Python rewrites its caches as it pleases.
+        for entry in WalkDir::new(&self.0)
+            .min_depth(1)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != "__pycache__")
+        {
+            listed.push(Listed::read(&self.0, entry?.path().strip_prefix(&self.0)?.to_owned())?);
+        }
+        let draft = self.beside(".draft");
+        fs::write(&draft, serde_json::to_vec(&listed)?)?;
+        Ok(fs::rename(draft, self.beside(LIST))?)
+    }
+
+    fn remove(&self) -> Result<()> {
+        for removal in [fs::remove_file(self.beside(LIST)), fs::remove_dir_all(&self.0)] {
+            ensure!(
+                removal.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::NotFound),
+                "cannot remove {}",
+                self.0.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Pruning also clears away what killed builds left.
+pub fn list(cache: &Path, prune_after_seconds: Option<u64>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for folder in
+        cache.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).sorted()
+    {
+        let slot = Slot::new(&folder);
+        let last_used = slot.beside(LIST).metadata().and_then(|meta| meta.modified()).ok();
+        let unused_seconds = last_used.map(|time| time.elapsed().unwrap_or_default().as_secs());
+        let bytes =
+            slot.listed().unwrap_or_default().iter().filter_map(|listed| listed.stamp).map(|(size, _)| size).sum();
+
+        let lock = slot.lock()?;
+        let is_due = prune_after_seconds.is_some_and(|limit| unused_seconds.is_none_or(|unused| unused >= limit));
+        let removed = is_due && !matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
+        if removed {
+            slot.remove()?;
+            fs::remove_file(slot.beside(LOCK))?;
+        }
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        entries.extend(unused_seconds.map(|unused_seconds| Entry { name, bytes, unused_seconds, removed }));
+    }
+    Ok(entries)
+}

@@ -1,0 +1,15 @@
+description: Any project that is built by configure and make. Other recipes use it.
+params:
+  bootstrap: {list: true, default: [autoreconf, -fi], help: "The command that makes configure, where the source has none"}
+  options: {list: true, default: [], help: "Arguments for configure"}
+  extra: {list: true, default: [], help: "More arguments for configure, which win over the recipe's"}
+programs: [cc, c++, make]
+steps:
+  - name: bootstrap
+    run: test -x configure || {{ bootstrap }}
+  - name: configure
+    run: ./configure --prefix="$PREFIX" {{ options }} {{ extra }}
+  - name: build
+    run: make -j"$JOBS"
+  - name: install
+    run: make install

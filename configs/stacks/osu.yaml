@@ -1,0 +1,18 @@
+description: The OSU micro-benchmarks, with GPU buffers if it needs rocm or cuda. Needs openmpi.
+uses: autotools
+params:
+  version: {default: "7.5", help: "The release"}
+source:
+  url: "https://mvapich.cse.ohio-state.edu/download/mvapich/osu-micro-benchmarks-{{ version }}.tar.gz"
+  sha256: "{{ '1cf84ac5419456202757a757c5f9a4f5c6ecd05c65783c7976421cfd6020b3b3' if version == '7.5' else none }}"
+with:
+  options:
+    - ["CC={{ needs.openmpi }}/bin/mpicc", "CXX={{ needs.openmpi }}/bin/mpicxx"]
+    - "{{ ['--enable-rocm', '--with-rocm=' ~ needs.rocm] if needs.rocm is defined else [] }}"
+    - "{{ ['--enable-cuda', '--with-cuda=' ~ needs.cuda] if needs.cuda is defined else [] }}"
+steps:
+  - name: link
+    run: |
+      mkdir -p "$PREFIX/bin"
+      find "$PREFIX/libexec" -type f -name 'osu_*' -exec ln -sf -t "$PREFIX/bin" {} +
+check: ls bin/osu_latency

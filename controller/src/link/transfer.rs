@@ -1,0 +1,51 @@
+//! Files to and from a run's folder on a host, streamed.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+
+use fleet_proto::{BLOB_CHUNK, Blob, Chunk};
+use futures::stream;
+
+use super::{HostError, Link};
+
+fn ours(path: &Path) -> impl Fn(std::io::Error) -> HostError {
+    move |error| HostError::Unusable(format!("we cannot use {}: {error}", path.display()))
+}
+
+impl Link {
+    fn blob(&self, name: &str, size: u64) -> Blob {
+        Blob { run: self.task_id(0, 0, "").run, name: name.to_owned(), size }
+    }
+
+    pub async fn upload(&self, path: &Path, name: &str) -> Result<(), HostError> {
+        let send = async |mut client: super::agent::Client| {
+            let mut file = File::open(path).map_err(ours(path))?;
+            let first =
+                Chunk { blob: Some(self.blob(name, file.metadata().map_err(ours(path))?.len())), data: Vec::new() };
+            // A read that fails cuts the file short, which the agent notices.
+            let rest = std::iter::from_fn(move || {
+                let mut data = Vec::new();
+                (&mut file)
+                    .take(BLOB_CHUNK)
+                    .read_to_end(&mut data)
+                    .is_ok_and(|count| count > 0)
+                    .then_some(Chunk { blob: None, data })
+            });
+            Ok(client.put(stream::iter([first].into_iter().chain(rest))).await?)
+        };
+        self.call(|client| send(client)).await.map(drop)
+    }
+
+    pub async fn download(&self, name: &str, path: &Path) -> Result<(), HostError> {
+        let receive = async |mut client: super::agent::Client| {
+            let mut file = File::create(path).map_err(ours(path))?;
+            let mut chunks = client.get(self.blob(name, 0)).await?.into_inner();
+            while let Some(chunk) = chunks.message().await? {
+                file.write_all(&chunk.data).map_err(ours(path))?;
+            }
+            Ok(())
+        };
+        self.call(|client| receive(client)).await.map(drop)
+    }
+}

@@ -1,0 +1,171 @@
+//! A scheduled launch, with all that it takes to write its commands. Pure, so that a dry run prints
+//! what a run sends.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use fleet_proto::RANK_COMMAND_VARIABLE;
+use fleet_reports::event::Place;
+use fleet_reports::hostlist::compress;
+use fleet_reports::parse::Rules;
+use itertools::Itertools;
+
+use super::cells::Cell;
+use super::command::{Command, End, Known, Role, environment, shell};
+use super::schedule::{Seat, Slot};
+use super::site::{Site, StackState};
+use crate::hardware::probe_request;
+use crate::inventory::Transport;
+use crate::plan::{Benchmark, Mpi, Plan};
+use crate::template::{Template, Value, quote};
+
+const LOOPBACK: &str = "127.0.0.1";
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub plan: &'a Plan,
+    pub sites: &'a [Site],
+    pub cell: &'a Cell,
+    pub slot: &'a Slot,
+}
+
+impl<'a> Job<'a> {
+    pub fn benchmark(&self) -> &'a Benchmark {
+        &self.plan.benchmarks[self.cell.benchmark]
+    }
+
+    /// The one that listens comes first.
+    pub fn roles(&self) -> Vec<Role> {
+        let benchmark = self.benchmark();
+        let ranks = (1..self.slot.seats.len()).filter(|_| benchmark.mpi.is_some()).map(Role::Ranks);
+        benchmark.server.as_ref().map(|_| Role::Server).into_iter().chain([Role::Run]).chain(ranks).collect()
+    }
+
+    fn seat(&self, role: Role) -> Seat {
+        self.slot.seats[match role {
+            Role::Run => 0,
+            Role::Server => self.slot.seats.len() - 1,
+            Role::Ranks(seat) => seat,
+        }]
+    }
+
+    pub fn site_of(&self, role: Role) -> usize {
+        self.seat(role).site
+    }
+
+    pub fn end(&self, role: Role) -> End<'a> {
+        let Seat { site, unit } = self.seat(role);
+        let (unit, site) = (&self.cell.units[site][unit], &self.sites[site]);
+        let unit = unit.reversed.as_deref().filter(|_| role == Role::Server).unwrap_or(unit);
+        End {
+            site,
+            unit,
+            setting: site.settings[self.cell.variant].as_ref().expect("it has a unit"),
+            each: &self.cell.each[self.slot.each],
+        }
+    }
+
+    /// The address of the host in `to`, as the one in `from` must write it.
+    fn address(&self, from: Role, to: Role) -> &'a str {
+        let (own, other) = (&self.sites[self.site_of(from)], &self.sites[self.site_of(to)]);
+        let both_local = [own, other].iter().all(|site| site.host.transport == Transport::Local)
+            && other.host.peer_address.is_none();
+        if both_local || self.slot.seats.len() == 1 { LOOPBACK } else { &other.peer_address }
+    }
+
+    /// What an end knows before `discover`.
+    pub fn known(&self, role: Role, port: &Value) -> Known {
+        let benchmark = self.benchmark();
+        let has_peer = self.slot.seats.len() > 1 || benchmark.server.is_some();
+        let peer = has_peer.then(|| {
+            ("peer".to_owned(), self.address(role, if role == Role::Run { Role::Server } else { Role::Run }).into())
+        });
+        peer.into_iter().chain(benchmark.uses_port.then(|| ("port".to_owned(), port.clone()))).collect()
+    }
+
+    pub fn discovery(&self, role: Role, template: &Template, known: &Known) -> Result<Command> {
+        let end = self.end(role);
+        end.plain(self.plan, self.benchmark(), template, &end.scope(known))
+    }
+
+    pub fn command(&self, role: Role, known: &Known) -> Result<Command> {
+        let (benchmark, end) = (self.benchmark(), self.end(role));
+        let mut command = end.command(self.plan, benchmark, role, &end.scope(known))?;
+        // One watcher for each host is enough, and a server outlasts its client.
+        let watches = role != Role::Run || benchmark.server.is_none() || self.slot.seats.len() > 1;
+        command.spec.telemetry = (self.plan.telemetry && watches).then(|| probe_request(&end.site.host));
+        match &benchmark.mpi {
+            Some(mpi) => self.under_mpirun(mpi, role, command),
+            None => Ok(command),
+        }
+    }
+
+    /// Each host's ranks inherit their command from its daemon, so each host can have its own.
+    fn under_mpirun(&self, mpi: &Mpi, role: Role, mut command: Command) -> Result<Command> {
+        // mpirun passes some of its own variables on, over those of the other hosts.
+        let settled = command
+            .variables()
+            .into_iter()
+            .filter_map(|(name, value)| Some((value.filter(|value| !value.ends_with(&format!(":${name}")))?, name)));
+        let exports = settled.map(|(value, name)| format!("export {name}={}\n", quote(&value))).join("");
+        let ranks = format!("{exports}cd \"$FLEET_TASK/work\"\n{}", command.text);
+        command.spec.env.extend(environment(&[(RANK_COMMAND_VARIABLE.to_owned(), Some(ranks))].into()));
+        if role != Role::Run {
+            return Ok(command);
+        }
+        let slots = |seat| {
+            anyhow::Ok(format!(
+                "{}:{}",
+                self.address(Role::Run, Role::Ranks(seat)),
+                mpi.ranks(&self.end(Role::Ranks(seat)).scope(&[]))?
+            ))
+        };
+        let hosts = (0..self.slot.seats.len()).map(slots).collect::<Result<Vec<_>>>()?.join(",");
+        let arguments =
+            mpi.arguments(&self.end(role).scope(&[]))?.iter().map(|argument| format!(" {}", quote(argument))).join("");
+        command.spec.argv = shell(format!("exec \"$FLEET_AGENT\" mpirun --hosts {} --{arguments}", quote(&hosts)));
+        command.text = format!("# each rank of mpirun -H {hosts}{arguments}\n{}", command.text);
+        Ok(command)
+    }
+
+    /// Which of the launch's other hosts mpirun means. It may shorten a name to its first part.
+    pub fn ranks_at(&self, host: &str) -> Option<Role> {
+        let is_meant =
+            |address: &str| address == host || (address.split('.').next() == Some(host) && host.parse::<u8>().is_err());
+        (1..self.slot.seats.len()).map(Role::Ranks).find(|role| is_meant(self.address(Role::Run, *role)))
+    }
+
+    /// mpirun's text names its own host's install, which another host may keep elsewhere.
+    pub fn remote_command(&self, role: Role, text: &str) -> Vec<String> {
+        let [head, own] = [Role::Run, role].map(|role| self.end(role).setting);
+        let moved = head
+            .needed(&self.benchmark().needs)
+            .filter_map(|(index, theirs)| Some((&theirs.install.prefix, &own.stacks[index].as_ref()?.install.prefix)));
+        shell(moved.fold(text.to_owned(), |text, (theirs, ours)| text.replace(theirs, ours)))
+    }
+
+    pub fn rules(&self, known: &[(String, Value)]) -> Result<Rules> {
+        self.benchmark().reading.rules(&self.end(Role::Run).scope(known), &self.cell.each_name(self.slot.each))
+    }
+
+    pub fn place(&self) -> Place {
+        let devices = |role| {
+            let End { site, unit, .. } = self.end(role);
+            site.facts.as_ref().map(|facts| unit.binding.names(facts)).unwrap_or_default()
+        };
+        let hosts = self.slot.hosts().map(|site| &self.sites[site].host.name).collect_vec();
+        let (device, peer_device) = devices(Role::Run);
+        let (peer, peer_device) = match hosts.len() {
+            1 if peer_device.is_empty() => Default::default(),
+            1 => (hosts[0].clone(), peer_device),
+            _ => (compress(&hosts[1..]), devices(Role::Server).0),
+        };
+        Place { host: hosts[0].clone(), device, peer, peer_device }
+    }
+
+    pub fn stack_keys(&self) -> BTreeMap<String, String> {
+        let stacks = self.end(Role::Run).setting.needed(&self.benchmark().needs);
+        let key = |state: &StackState| if let StackState::Found { key, .. } = state { Some(key.clone()) } else { None };
+        stacks.filter_map(|(index, stack)| Some((self.plan.stacks[index].name.clone(), key(&stack.state)?))).collect()
+    }
+}

@@ -1,0 +1,289 @@
+//! Builds each key once, different keys on different hosts at once, and copies it to the others.
+//!
+//! It works on demand: asking for a stack on a host asks for whatever that takes, and each answer is kept.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+use fleet_proto::stack::{Build, Identity, Progress, Request, Source};
+use fleet_reports::event::{BuildRecord, Event, StepRecord};
+use fleet_reports::store::Logs;
+use fleet_reports::text::first_error;
+use futures::future::{LocalBoxFuture, join_all, select_all};
+use itertools::Itertools;
+use tempfile::TempPath;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::keys::{Graph, Node};
+use crate::link::{HostError, Link, News, StackError};
+use crate::run::Recorder;
+use crate::sources::Sources;
+
+/// `Err(None)` is a failure that has been reported where it happened.
+type Outcome<T> = Result<T, Option<StackError>>;
+
+pub struct Builds<'a, 'r> {
+    graph: &'a Graph,
+    links: &'a [Link],
+    sources: &'a Sources,
+    store: &'a Path,
+    recorder: &'a RefCell<&'r mut Recorder>,
+    store_error: RefCell<Option<anyhow::Error>>,
+    /// For each node.
+    states: Vec<NodeState>,
+    /// For each site. A host builds one stack at a time, with all of its cores.
+    workshops: Vec<Mutex<()>>,
+    lost: RefCell<HashMap<usize, HostError>>,
+}
+
+struct NodeState {
+    /// The sites that had it before we began.
+    cached: RefCell<HashMap<usize, Identity>>,
+    /// A site that has it.
+    origin: OnceCell<Outcome<(usize, Identity)>>,
+    packed: OnceCell<Outcome<TempPath>>,
+    present: HashMap<usize, OnceCell<Outcome<Identity>>>,
+}
+
+fn failed(problem: impl ToString) -> Option<StackError> {
+    Some(StackError::Failed(problem.to_string()))
+}
+
+impl<'a, 'r> Builds<'a, 'r> {
+    pub fn new(
+        graph: &'a Graph,
+        links: &'a [Link],
+        sources: &'a Sources,
+        store: &'a Path,
+        recorder: &'a RefCell<&'r mut Recorder>,
+    ) -> Self {
+        let state = |node: &Node| NodeState {
+            cached: RefCell::default(),
+            origin: OnceCell::new(),
+            packed: OnceCell::new(),
+            present: node.sites.keys().map(|&site| (site, OnceCell::new())).collect(),
+        };
+        let (states, workshops) =
+            (graph.nodes.values().map(state).collect(), links.iter().map(|_| Mutex::new(())).collect());
+        Self {
+            graph,
+            links,
+            sources,
+            store,
+            recorder,
+            store_error: RefCell::default(),
+            states,
+            workshops,
+            lost: RefCell::default(),
+        }
+    }
+
+    fn keep(&self, written: Result<()>) {
+        if let Err(error) = written {
+            self.store_error.borrow_mut().get_or_insert(error);
+        }
+    }
+
+    fn record(&self, event: Event) {
+        self.keep(self.recorder.borrow_mut().record(event));
+    }
+
+    async fn cached_on(&self, node: &Node, site: usize) -> Option<Identity> {
+        self.links[site].ask(&Request::LookUp { prefix: node.install.prefix.clone() }, Vec::new()).await.ok().flatten()
+    }
+
+    pub async fn look_up(&self) {
+        let places = self
+            .graph
+            .nodes
+            .values()
+            .zip(&self.states)
+            .flat_map(|(node, state)| node.sites.keys().map(move |&site| (node, state, site)));
+        join_all(places.map(async |(node, state, site)| {
+            let found = self.cached_on(node, site).await;
+            state.cached.borrow_mut().extend(found.map(|identity| (site, identity)));
+        }))
+        .await;
+    }
+
+    /// What this site lacks for the builds that are still to be made.
+    pub fn missing_on(&self, site: usize) -> impl Iterator<Item = &'a String> {
+        let uncached =
+            self.graph.nodes.values().zip(&self.states).filter(|(_, state)| state.cached.borrow().is_empty());
+        uncached.flat_map(move |(node, _)| node.sites.get(&site)).flatten().collect_vec().into_iter()
+    }
+
+    /// The outcome of each wish.
+    pub async fn fulfil(&self) -> Result<Vec<Outcome<Identity>>> {
+        let outcomes = join_all(self.graph.wishes.iter().map(|wish| self.on(wish.node, wish.site))).await;
+        let blamed = |(wish, outcome): (&super::keys::Wish, _)| {
+            self.lost.borrow().get(&wish.site).map_or(outcome, |error| Err(Some(error.clone().into())))
+        };
+        self.store_error.take().map_or_else(|| Ok(self.graph.wishes.iter().zip(outcomes).map(blamed).collect()), Err)
+    }
+
+    /// A host's failure is that host's, and not that of whoever waits for it.
+    fn at<T>(&self, site: usize, result: Result<T, impl Into<StackError>>) -> Outcome<T> {
+        result.map_err(|error| match error.into() {
+            StackError::Host(error) => {
+                self.lost.borrow_mut().entry(site).or_insert(error);
+                failed(format!("{} was lost while it worked on it", self.links[site].host.name))
+            }
+            failure => Some(failure),
+        })
+    }
+
+    fn on(&self, index: usize, site: usize) -> LocalBoxFuture<'_, Outcome<Identity>> {
+        let (node, state) = (&self.graph.nodes[index], &self.states[index]);
+        let provide = async move || {
+            let (origin, identity) = state.origin.get_or_init(|| self.originate(index)).await.clone()?;
+            if let Some(identity) =
+                (origin == site).then_some(identity).or_else(|| state.cached.borrow().get(&site).cloned())
+            {
+                return Ok(identity);
+            }
+            self.all_on(&node.needs, site).await?;
+            // Hosts may share their folder.
+            if let Some(identity) = self.cached_on(node, site).await {
+                return Ok(identity);
+            }
+            let packed = state.packed.get_or_init(|| self.pack(node, origin)).await.as_ref().map_err(Clone::clone)?;
+            self.at(site, self.links[site].upload(packed, &node.key).await)?;
+            let request = Request::Unpack {
+                prefix: node.install.prefix.clone(),
+                blob: node.key.clone(),
+                check: node.install.check.clone(),
+            };
+            self.at(site, self.links[site].ask(&request, node.env.clone()).await)
+        };
+        Box::pin(async move { state.present[&site].get_or_init(provide).await.clone() })
+    }
+
+    async fn all_on(&self, nodes: &[usize], site: usize) -> Outcome<()> {
+        let outcomes = join_all(nodes.iter().map(|&node| self.on(node, site))).await;
+        if outcomes.iter().all(Result::is_ok) { Ok(()) } else { Err(None) }
+    }
+
+    async fn pack(&self, node: &Node, site: usize) -> Outcome<TempPath> {
+        let blob = format!("{}-out", node.key);
+        self.at(
+            site,
+            self.links[site]
+                .ask::<()>(&Request::Pack { prefix: node.install.prefix.clone(), blob: blob.clone() }, Vec::new())
+                .await,
+        )?;
+        let file = tempfile::NamedTempFile::new_in(self.store).map_err(failed)?.into_temp_path();
+        self.at(site, self.links[site].download(&blob, &file).await).map(|()| file)
+    }
+
+    /// Finds a host that has it, or has one build it.
+    fn originate(&self, index: usize) -> LocalBoxFuture<'_, Outcome<(usize, Identity)>> {
+        Box::pin(async move {
+            let (node, state) = (&self.graph.nodes[index], &self.states[index]);
+            let mut record = BuildRecord {
+                stack: node.stack.clone(),
+                key: node.key.clone(),
+                variants: node.variants.iter().cloned().collect(),
+                ..BuildRecord::default()
+            };
+            let cached = state
+                .cached
+                .borrow()
+                .iter()
+                .min_by_key(|(site, _)| **site)
+                .map(|(site, identity)| (*site, identity.clone()));
+            if let Some(cached) = cached {
+                self.record(Event::Built(record));
+                return Ok(cached);
+            }
+            let capable =
+                node.sites.iter().filter(|(_, missing)| missing.is_empty()).map(|(site, _)| *site).collect_vec();
+            if capable.is_empty() {
+                return Err(failed(format!(
+                    "no host can build it without {}",
+                    node.sites.values().flatten().unique().join(", ")
+                )));
+            }
+            for need in join_all(
+                node.build_needs.iter().map(|&need| self.states[need].origin.get_or_init(move || self.originate(need))),
+            )
+            .await
+            {
+                need.as_ref().map_err(|problem| problem.clone().filter(|_| node.build_needs != node.needs))?;
+            }
+            for (_, source) in &node.sources {
+                self.sources.fetch(source).await.map_err(failed)?;
+            }
+            loop {
+                let candidates =
+                    capable.iter().copied().filter(|site| !self.lost.borrow().contains_key(site)).collect_vec();
+                if candidates.is_empty() {
+                    return Err(failed("the hosts that could build it were lost"));
+                }
+                let (_turn, first_free, _) =
+                    select_all(candidates.iter().map(|&site| Box::pin(self.workshops[site].lock()))).await;
+                let site = candidates[first_free];
+                match self.build(node, site, &mut record).await {
+                    Err(_) if self.lost.borrow().contains_key(&site) => record.steps.clear(),
+                    outcome => return outcome.map(|identity| (site, identity)),
+                }
+            }
+        })
+    }
+
+    async fn build(&self, node: &Node, site: usize, record: &mut BuildRecord) -> Outcome<Identity> {
+        let (link, recipe) = (&self.links[site], &node.recipe);
+        self.all_on(&node.build_needs, site)
+            .await
+            .map_err(|_| failed(format!("the stacks that it needs are not usable on {}", link.host.name)))?;
+        let mut sources = Vec::new();
+        for (folder, source) in &node.sources {
+            self.at(site, link.upload(self.sources.fetch(source).await.map_err(failed)?, &source.id).await)?;
+            sources.push(Source { blob: source.id.clone(), folder: folder.clone(), is_archive: source.is_archive() });
+        }
+        let build = Build {
+            prefix: node.install.prefix.clone(),
+            sources,
+            steps: recipe.steps.clone(),
+            memory_per_job: recipe.memory_per_job,
+            compiler_cache: recipe.compiler_cache.clone(),
+        };
+
+        let logs = self.recorder.borrow().store.logs();
+        (record.host, record.log) = (Some(link.host.name.clone()), Some(Logs::build_log_name(&node.key)));
+        let follow = |news: News| match news {
+            News::Output(bytes) => self.keep(logs.append_build(&node.key, bytes)),
+            News::Progress(Progress::Started { step }) => {
+                record.steps.push(StepRecord { name: step.clone(), seconds: 0.0 });
+                let stack = [&node.stack]
+                    .into_iter()
+                    .chain(node.variants.iter().filter(|_| node.variants.len() == 1))
+                    .join(" ");
+                self.record(Event::Building { stack: stack.trim().to_owned(), host: link.host.name.clone(), step });
+            }
+            News::Progress(Progress::Ended { seconds }) => {
+                record.steps.iter_mut().next_back().into_iter().for_each(|step| step.seconds = seconds)
+            }
+            News::Progress(Progress::Failed { seconds, output }) => {
+                record.steps.iter_mut().next_back().into_iter().for_each(|step| step.seconds = seconds);
+                record.error = first_error(&output);
+            }
+        };
+        let outcome =
+            match link.ask_and_follow(&Request::Build(build), node.build_env.clone(), recipe.timeout, follow).await {
+                Err(StackError::Failed(problem)) => {
+                    let needs_network =
+                        record.steps.last().is_some_and(|step| recipe.network_steps.contains(&step.name));
+                    *record.error.get_or_insert(problem) +=
+                        if needs_network { " (this step needs the internet)" } else { "" };
+                    Err(None)
+                }
+                Err(lost) => return self.at(site, Err(lost)),
+                Ok(identity) => Ok(identity),
+            };
+        self.record(Event::Built(record.clone()));
+        outcome
+    }
+}

@@ -1,0 +1,125 @@
+//! Gets each stack onto each host that needs it: found there, cached, built once, or copied.
+//!
+//! All that can be known without fetching or building is reported first.
+
+mod builds;
+mod keys;
+mod packages;
+mod survey;
+
+use std::cell::RefCell;
+use std::path::Path;
+
+use anyhow::Result;
+use fleet_reports::event::{Event, StackRecord};
+use futures::future::join_all;
+
+use super::Recorder;
+use super::site::{Site, StackState};
+use crate::link::{HostError, Link, StackError};
+use crate::plan::Plan;
+use crate::sources::Sources;
+pub use packages::Packages;
+pub use survey::closure;
+
+/// A host that is lost meanwhile is no longer `live`.
+pub async fn provide(
+    plan: &Plan,
+    sites: &mut [Site],
+    links: &[Link],
+    live: &mut [bool],
+    store: &Path,
+    recorder: &mut Recorder,
+) -> Result<()> {
+    let hosts = itertools::izip!(&mut *sites, links, &*live);
+    let surveys =
+        join_all(hosts.map(
+            async |(site, link, live)| {
+                if *live { survey::survey(plan, site, link).await } else { Ok(survey::Survey::default()) }
+            },
+        ))
+        .await;
+    let mut lost: Vec<Option<HostError>> = surveys.iter().map(|survey| survey.as_ref().err().cloned()).collect();
+    let surveys: Vec<_> = surveys.into_iter().map(Result::unwrap_or_default).collect();
+
+    let sources = Sources::new(store);
+    let graph = keys::Graph::new(plan, sites, links, &surveys, &sources).await;
+    let recorder = RefCell::new(recorder);
+    let builds = builds::Builds::new(&graph, links, &sources, store, &recorder);
+    builds.look_up().await;
+    for (index, (site, survey)) in sites.iter().zip(&surveys).enumerate() {
+        let missing = builds.missing_on(index).chain(&survey.missing_for_blocked).cloned().collect();
+        if let Some(finding) = plan.packages.finding(site, missing) {
+            recorder.borrow_mut().record(Event::Checked(finding))?;
+        }
+    }
+
+    for (wish, result) in graph.wishes.iter().zip(builds.fulfil().await?) {
+        let stack = sites[wish.site].settings[wish.variant]
+            .as_mut()
+            .ok()
+            .and_then(|setting| setting.stacks[wish.stack].as_mut());
+        let node = &graph.nodes[wish.node];
+        stack.expect("it was wished for").state = match result {
+            Ok(identity) => StackState::Found {
+                key: node.key.clone(),
+                resolved_prefix: identity.prefix,
+                programs: identity.programs,
+                sources: node.descriptions(),
+            },
+            Err(None) => StackState::Blocked,
+            Err(Some(StackError::Failed(problem))) => StackState::Unusable(problem),
+            Err(Some(StackError::Host(error))) => {
+                lost[wish.site].get_or_insert(error);
+                StackState::Blocked
+            }
+        };
+    }
+    drop(builds);
+
+    let recorder = recorder.into_inner();
+    for ((site, live), lost) in sites.iter().zip(live).zip(lost) {
+        *live &= lost.is_none();
+        match lost {
+            Some(error) => recorder.lose(&site.host.name, error)?,
+            None => records(plan, site).try_for_each(|record| recorder.record(Event::Stack(record)))?,
+        }
+    }
+    Ok(())
+}
+
+fn records(plan: &Plan, site: &Site) -> impl Iterator<Item = StackRecord> {
+    let settings = plan.variants.iter().zip(&site.settings);
+    settings.flat_map(move |(variant, setting)| {
+        let record = move |name: &str, prefix: &str| StackRecord {
+            name: name.to_owned(),
+            variant: variant.name.clone(),
+            host: site.host.name.clone(),
+            prefix: prefix.to_owned(),
+            key: None,
+            problem: None,
+            sources: Vec::new(),
+        };
+        let stacks = setting.iter().flat_map(|setting| plan.stacks.iter().zip(&setting.stacks));
+        let usable_or_not = stacks.filter_map(move |(stack, here)| {
+            match here.as_ref().map(|here| (&here.state, &here.install.prefix))? {
+                (StackState::Found { key, resolved_prefix, sources, .. }, _) => Some(StackRecord {
+                    key: Some(key.clone()),
+                    sources: sources.clone(),
+                    ..record(&stack.name, resolved_prefix)
+                }),
+                (StackState::Unusable(problem), prefix) => {
+                    Some(StackRecord { problem: Some(problem.clone()), ..record(&stack.name, prefix) })
+                }
+                (StackState::Assumed | StackState::Blocked, _) => None,
+            }
+        });
+        // With no benchmark to report it, a template's failure must not go unseen.
+        let unwritten = setting
+            .as_ref()
+            .err()
+            .filter(|_| plan.build_only)
+            .map(|problem| StackRecord { problem: Some(problem.clone()), ..record("of the plan", "") });
+        usable_or_not.chain(unwritten)
+    })
+}

@@ -1,0 +1,98 @@
+//! What the controller and `fleet-agent stack` say to each other, as JSON.
+
+use serde::{Deserialize, Serialize};
+
+/// The variable that holds a task's `Request`.
+pub const REQUEST_VARIABLE: &str = "FLEET_STACK";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Gives the `Identity` of an install that is not ours.
+    Inspect {
+        prefix: String,
+        check: Option<String>,
+    },
+    /// Gives the `Identity` of a cache entry, or null if it is absent or damaged.
+    LookUp {
+        prefix: String,
+    },
+    /// Gives those of the programs and headers that the host lacks.
+    Missing {
+        programs: Vec<String>,
+        headers: Vec<String>,
+    },
+    /// Gives a `Progress` line as each step starts and ends, then the `Identity`.
+    Build(Build),
+    Pack {
+        prefix: String,
+        blob: String,
+    },
+    /// Gives the `Identity`.
+    Unpack {
+        prefix: String,
+        blob: String,
+        check: Option<String>,
+    },
+    /// Gives each `Entry`, after removing those that were last used longer ago.
+    List {
+        cache: String,
+        prune_after_seconds: Option<u64>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Build {
+    pub prefix: String,
+    pub sources: Vec<Source>,
+    pub steps: Vec<Step>,
+    pub memory_per_job: u64,
+    /// `ccache` or `sccache`.
+    pub compiler_cache: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    pub blob: String,
+    /// Below the build folder. Empty for the folder itself.
+    pub folder: String,
+    /// Somebody's archive, which the host's tar unpacks, and not one that we packed.
+    pub is_archive: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub name: String,
+    pub run: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Progress {
+    Started {
+        step: String,
+    },
+    Ended {
+        seconds: f64,
+    },
+    /// With the end of the step's output.
+    Failed {
+        seconds: f64,
+        output: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    /// With links resolved.
+    pub prefix: String,
+    pub fingerprint: String,
+    /// What its `bin` holds.
+    pub programs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: String,
+    pub bytes: u64,
+    pub unused_seconds: u64,
+    pub removed: bool,
+}

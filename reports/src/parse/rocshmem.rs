@@ -1,0 +1,143 @@
+//! rocSHMEM's functional tests, in every table format since ROCm 6.4.
+//!
+//! Its "GB/s" is GiB/s. The first column is a volume in newer tables and the message size in older
+//! ones. Ping-pong is a whole round trip before ROCm 7.13, and half of one since.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Incomplete, Number, Reading};
+use crate::text;
+
+const HEADINGS: [&str; 7] = [
+    "Volume (B)",
+    "Msg Size (B)",
+    "# Size (B)",
+    "# of timed Msgs",
+    "Latency (us)",
+    "Bandwidth (GB/s)",
+    "Msg Rate (Msg/s)",
+];
+const GIB: f64 = (1_u64 << 30) as f64;
+
+#[derive(Default)]
+struct Test {
+    /// As its `-a` has it, where the banner is one that we know.
+    name: String,
+    /// Work-groups and their size, in newer banners.
+    shape: Vec<String>,
+    columns: Vec<&'static str>,
+    data_type: Option<String>,
+    rows: usize,
+}
+
+pub(super) fn read(output: &str) -> Result<Vec<Reading>> {
+    let (mut readings, mut test) = (Vec::new(), None::<Test>);
+    for line in output.lines().map(str::trim) {
+        if let Some((_, banner)) = line.split_once("### Creating Test:") {
+            test.replace(Test::from_banner(banner)).map_or(Ok(()), Test::finish)?;
+        } else if let Some(test) = &mut test {
+            if line.starts_with('#') && line.contains("Latency (us)") {
+                let mut found: Vec<_> =
+                    HEADINGS.into_iter().filter_map(|heading| Some((line.find(heading)?, heading))).collect();
+                found.sort_unstable();
+                test.columns = found.into_iter().map(|(_, heading)| heading).collect();
+                test.data_type = line.split_once("Type:").map(|(_, name)| name.trim().to_owned());
+            } else if !test.columns.is_empty()
+                && line.split_whitespace().all(|word| word.trim_start_matches('-').parse::<f64>().is_ok())
+                && !line.is_empty()
+            {
+                readings.extend(test.row(line)?);
+            }
+        }
+    }
+    test.map_or(Ok(()), Test::finish)?;
+    Ok(readings)
+}
+
+impl Test {
+    fn from_banner(banner: &str) -> Self {
+        let (details, words): (Vec<&str>, Vec<&str>) =
+            banner.split_whitespace().filter(|word| !word.starts_with('#')).partition(|word| word.contains('='));
+        let has = |word: &str| words.contains(&word);
+        let verb = [("Puts", "put"), ("Gets", "get")].into_iter().find(|(word, _)| {
+            words.last() == Some(word)
+                && words.iter().all(|word| {
+                    ["Tiled", "Blocking", "Non-Blocking", "WG", "WAVE", "level", "Puts", "Gets"].contains(word)
+                })
+        });
+        let level =
+            [("WG", "wg"), ("WAVE", "wave")].into_iter().find(|(word, _)| has(word)).map_or("", |(_, level)| level);
+        let name = verb.map_or_else(
+            || words.join("_").to_lowercase(),
+            |(_, verb)| format!("{level}{verb}{}", if has("Non-Blocking") { "nbi" } else { "" }),
+        );
+        Self {
+            name,
+            shape: details
+                .iter()
+                .filter(|detail| detail.starts_with(['W', 'Z']))
+                .map(|detail| detail.to_lowercase())
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// An unknown test number prints a banner and nothing else, and exits 0.
+    fn finish(self) -> Result<()> {
+        ensure!(
+            self.rows > 0 || self.name == "init",
+            Incomplete(format!("the test `{}` printed no results", text::excerpt(&self.name)))
+        );
+        Ok(())
+    }
+
+    fn row(&mut self, line: &str) -> Result<Vec<Reading>> {
+        let cells: Vec<&str> = line.split_whitespace().collect();
+        let is_whole = cells.get(self.columns.len() - 1).is_some_and(|last| {
+            last.split_once('.').is_none_or(|(_, decimals)| decimals.len() >= 2) && last.parse::<u64>().is_err()
+        });
+        if !is_whole {
+            bail!(Incomplete(format!("a row is cut short: {}", text::excerpt(line))));
+        }
+        let cell =
+            |heading: &str| self.columns.iter().position(|column| *column == heading).map(|column| cells[column]);
+        let number =
+            |heading: &str| Number::parse(cell(heading).with_context(|| format!("its table has no column {heading}"))?);
+        let size: u64 = cell("Msg Size (B)")
+            .or(cell("# Size (B)"))
+            .and_then(|size| size.parse().ok())
+            .context("its table has no message size")?;
+        let (mut latency, printed, rate) =
+            (number("Latency (us)")?, number("Bandwidth (GB/s)")?, number("Msg Rate (Msg/s)")?);
+        self.rows += 1;
+
+        let mut figures = vec![("message_rate", rate, "msg/s")];
+        if self.name == "pingpong" {
+            // Latency times rate is 1 for a whole round trip and a half for a half, for each work-group.
+            let groups = self.shape.iter().find_map(|detail| detail.strip_prefix("w=")?.parse().ok()).unwrap_or(1.0);
+            if latency.value * rate.value / 1e6 / groups > 0.75 {
+                latency = Number { value: latency.value / 2.0, resolution: latency.resolution / 2.0 };
+            }
+        } else {
+            // Small sizes print 0.00. The rate has the digits, where it is a rate of messages of this size.
+            let derived =
+                Number { value: rate.value * size as f64 / GIB, resolution: rate.resolution * size as f64 / GIB };
+            let is_finer =
+                derived.resolution < printed.resolution && (derived.value - printed.value).abs() <= printed.resolution;
+            figures.push(("bandwidth", if is_finer { derived } else { printed }, "GiB/s"));
+        }
+        figures.push(("latency", latency, "us"));
+
+        let context = [format!("test={}", self.name)].iter().chain(&self.shape).cloned().collect::<Vec<_>>().join(",");
+        let case = self.data_type.as_ref().map(|name| format!("type={name}")).unwrap_or_default();
+        let reading = |(metric, number, unit): (&str, Number, &str)| Reading {
+            metric: metric.to_owned(),
+            number,
+            unit: Some(unit.to_owned()),
+            case: case.clone(),
+            context: context.clone(),
+            size_bytes: Some(size),
+        };
+        Ok(figures.into_iter().map(reading).collect())
+    }
+}

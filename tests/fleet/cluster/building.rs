@@ -1,0 +1,58 @@
+use super::Cluster;
+use crate::building::built;
+use crate::support::{each, sorted, tool};
+
+#[test]
+#[ignore = "needs root: run scripts/test"]
+fn variants_build_on_different_hosts_at_once_and_reach_all() {
+    let cluster = Cluster::deployed(4);
+    // Each build waits for the other three, so one host alone would never finish.
+    let plan = r#"
+matrix: {v: [a, b, c, d]}
+stacks:
+  - name: s
+    timeout: 60s
+    steps:
+      - name: meet
+        run: touch /testbed/building-{{ v }}; until test "$(ls /testbed/building-* | wc -l)" = 4; do sleep 0.1; done
+      - name: make
+        run: head -c 3000000 /dev/urandom >"$PREFIX/blob"; ln -s blob "$PREFIX/link"
+benchmarks: [{name: b, run: 'cksum <{{ stacks.s.prefix }}/link', metrics: [{name: m, better: none, regex: '^(\d+)'}]}]"#;
+    let report = cluster.run(plan, "--format json").exits(0).json();
+    assert_eq!(sorted(each(&report["builds"], &["host"])), ["h1", "h2", "h3", "h4"]);
+    let mut sums = sorted(cluster.columns(&["variant", "value"]));
+    assert_eq!(sums.len(), 16);
+    sums.dedup();
+    assert_eq!(sums.len(), 4);
+
+    cluster.on(2, "for blob in /var/tmp/fleet-root/stacks/*/blob; do echo >>$blob; done");
+    assert_eq!(built(cluster.run(plan, "--format json").exits(0)), [""; 0]);
+    assert!(cluster.columns(&["variant", "value"]).iter().all(|sum| sums.contains(sum)));
+    cluster.fleetctl("deploy --remove").exits(0);
+    assert_eq!(cluster.on(3, "ls /var/tmp"), "");
+}
+
+#[test]
+#[ignore = "needs root and Debian's sources: run scripts/test"]
+fn real_ucx_and_perftest_are_built_once_copied_and_run() {
+    let cluster = Cluster::deployed(4);
+    cluster.shell(&format!("cp -a '{}' perftest", tool("sources/perftest")));
+    let plan = format!(
+        r#"
+vars: {{flags: CFLAGS=-O0}}
+stacks:
+  - {{uses: ucx, source: '{}', with: {{extra: [--disable-static, --enable-compiler-opt=0, CFLAGS=-O0, CXXFLAGS=-O0]}}}}
+  - {{uses: perftest, source: perftest, needs: [], with: {{extra: "{{{{ flags }}}}"}}}}
+benchmarks:
+  - {{uses: ucx_perftest, needs: [ucx], with: {{volume: 8MiB, wait: sleep}}}}
+  - {{name: version, needs: [perftest], from_stack: ib_write_bw, run: ib_write_bw --version || true, must_match: 'Version: \d'}}"#,
+        tool("sources/ucx")
+    );
+    let run =
+        |options: &str| built(cluster.run(&plan, &format!("--format json {options}")).exits(0).says("\"passed\": 6"));
+    assert_eq!(run(""), ["perftest", "ucx"]);
+    assert_eq!(run(""), [""; 0]);
+    assert_eq!(run("--set flags=CFLAGS=-O1"), ["perftest"]);
+    cluster.shell("echo '/* changed */' >>perftest/src/write_bw.c");
+    assert_eq!(run(""), ["perftest"]);
+}

@@ -1,0 +1,131 @@
+//! Sources: real git repositories, folders, and archives from a server on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
+use crate::building::built;
+use crate::server::{Gpus, MLX5, Server};
+use crate::support::{User, sorted};
+
+/// A plan whose one figure has, as its case, what `show` printed in the build folder.
+fn showing(head: &str, keys: &str, show: &str) -> String {
+    let benchmark = "{name: b, run: 'echo $(cat {{ stacks.s.prefix }}/shown) =1', metrics: [{name: m, better: none, regex: '(?<case>.*) =(1)'}]}";
+    format!(
+        "{head}\nstacks: [{{name: s, {keys}, steps: [{{name: show, run: '({show}) >\"$PREFIX/shown\"'}}]}}]\nbenchmarks: [{benchmark}]"
+    )
+}
+
+/// Serves the user's folder `www`, with a listing at `/`, until the tests end.
+fn serve(user: &User) -> String {
+    let (listener, root) = (TcpListener::bind("127.0.0.1:0").unwrap(), user.path("www"));
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten().take(100) {
+            let head: Vec<String> =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let body = match head[0].split(' ').nth(1).unwrap() {
+                "/" => root.read_dir().map(|files| {
+                    files
+                        .flatten()
+                        .map(|file| format!("<a href={:?}>", file.file_name()))
+                        .collect::<String>()
+                        .into_bytes()
+                }),
+                path => std::fs::read(root.join(&path[1..])),
+            };
+            let (status, body) = body.map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+            let _ = stream.write_all(
+                &[format!("HTTP/1.0 {status}\r\nContent-Length: {}\r\n\r\n", body.len()).as_bytes(), &body].concat(),
+            );
+        }
+    });
+    url
+}
+
+fn without_proxy(mut user: User) -> User {
+    user.env.push(("no_proxy".into(), "127.0.0.1".into()));
+    user
+}
+
+#[test]
+fn a_checkout_with_its_changes_and_a_branch_are_two_values_of_one_axis() {
+    let user = User::with_local_hosts(1);
+    user.shell("git init -q -b main repo; cd repo; echo one >a; echo gone >b; echo ignored >.gitignore; git add .; git commit -qm 1; git tag -a v1 -m v1
+                echo two >a; git commit -qam 2; echo three >a; rm b; echo new >c; echo no >ignored");
+    let plan = showing("matrix: {src: [repo, 'repo#main', 'repo#v1']}", "source: '{{ src }}'", "cat *");
+    user.run(&plan, "").exits(0).says(&format!("repo#main ({})", user.shell("git -C repo rev-parse main")));
+    assert_eq!(
+        sorted(user.columns(&["variant", "case"])),
+        ["src=repo three new", "src=repo#main two gone", "src=repo#v1 one gone"]
+    );
+
+    user.shell("cd repo; echo other >ignored; git commit -qm 3 a");
+    assert_eq!(built(user.run(&plan, "--format json").exits(0)), ["s"]);
+    user.run(&plan, "--set src=repo#nope").exits(3).says("it has no branch or tag `nope`");
+    user.run(&plan, "--set src=nowhere").exits(3).says("nowhere: it does not exist");
+}
+
+#[test]
+fn sparse_paths_submodules_and_patches_apply() {
+    let mut user = User::with_local_hosts(1);
+    user.env.extend(
+        [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "protocol.file.allow"), ("GIT_CONFIG_VALUE_0", "always")]
+            .map(|(name, value)| (name.into(), value.into())),
+    );
+    user.shell("git init -q sub; cd sub; echo inner >f; git add .; git commit -qm 1; cd ..
+                git init -q mono; cd mono; mkdir wanted huge; echo old >wanted/f; echo no >huge/f
+                git -c protocol.file.allow=always submodule -q add \"$PWD/../sub\" wanted/sub; git add .; git commit -qm 1");
+    user.write("fix.patch", "--- a/wanted/f\n+++ b/wanted/f\n@@ -1 +1 @@\n-old\n+patched\n");
+    let plan = showing(
+        "",
+        "source: {git: mono, sparse: wanted, submodules: true}, sources: {extra: sub}, patches: [fix.patch]",
+        "ls; cat wanted/f wanted/sub/f extra/f",
+    );
+    user.run(&plan, "").exits(0);
+    assert_eq!(user.columns(&["case"]), ["extra wanted patched inner inner"]);
+    user.write("fix.patch", "--- a/wanted/f\n+++ b/wanted/f\n@@ -1 +1 @@\n-other\n+patched\n");
+    user.run(&plan, "").exits(1).says("failed in step patch");
+}
+
+#[test]
+fn an_archive_is_checked_and_downloaded_once() {
+    let user = without_proxy(User::with_local_hosts(1));
+    let hash = user.shell("mkdir www tool-1.0; echo hello >tool-1.0/f; tar -czf www/tool.tar.gz tool-1.0; sha256sum www/tool.tar.gz | cut -c1-64");
+    let url = serve(&user).replace("//", "//me:secret@");
+    let plan =
+        |hash: &str, show: &str| showing("", &format!("source: {{url: '{url}/tool.tar.gz', sha256: '{hash}'}}"), show);
+    user.run(&plan(&"0".repeat(64), "cat f"), "").exits(3).says(&format!("its SHA-256 is {hash}"));
+    user.run(&plan(&hash, "cat f"), "").exits(0);
+    user.shell("rm www/tool.tar.gz");
+    user.run(&plan(&hash, "cat f f"), "").exits(0);
+    assert_eq!(user.columns(&["case"]), ["hello hello"]);
+    assert_eq!(user.shell("grep -rl secret .fleet || true"), "");
+}
+
+#[test]
+fn rocm_is_found_in_either_layout_or_unpacked_and_all_and_latest_become_versions() {
+    let user = without_proxy(User::new());
+    user.write(
+        "hosts.yaml",
+        &format!("hosts: [{{name: a, transport: local, dir: {}, sysroot: root}}]", user.path("agent").display()),
+    );
+    Server::new(user.path("root"), Gpus::Amd, MLX5).write("opt/rocm-7.2.4/.info/version", "7.2.4-1");
+    user.shell("mkdir -p www dist/bin dist/lib; for v in 7.15.0a20260601 10.1.0a20260731 10.1.0a20260730; do echo $v >dist/bin/hipcc
+                tar -C dist -czf www/therock-dist-linux-gfx94X-dcgpu-$v.tar.gz bin lib; done");
+    let plan = format!("matrix: {{rocm: [all]}}\nstacks: [{{uses: rocm, with: {{version: '{{{{ rocm }}}}', tarballs: '{}'}}}}]
+benchmarks: [{{name: b, run: 'echo $(cat $ROCM_PATH/bin/hipcc) =1', metrics: [{{name: m, better: none, regex: '(?<case>.*) =(1)'}}]}}]", serve(&user));
+
+    user.run(&plan, "--hosts hosts.yaml --set rocm=latest,7.15.0a20260601").exits(0);
+    assert_eq!(
+        user.columns(&["variant", "case"]),
+        ["rocm=10.1.0a20260731 10.1.0a20260731", "rocm=7.15.0a20260601 7.15.0a20260601"]
+    );
+    user.run(&plan, "--hosts hosts.yaml --dry-run")
+        .exits(0)
+        .says("rocm=7.2.4: /opt/rocm-7.2.4")
+        .says("rocm=7.14.0: /opt/rocm/core-7.14");
+    user.run(&plan, "--hosts hosts.yaml --dry-run --set rocm=7.2,7.1")
+        .says("rocm=7.2: /opt/rocm-7.2.4")
+        .says("ROCm 7.1 is not installed");
+    user.run(&plan, "--hosts hosts.yaml --set rocm=7.1,latest").exits(3).says("ROCm 7.1 is not installed");
+}
