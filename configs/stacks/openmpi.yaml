@@ -10,7 +10,7 @@ with:
   bootstrap: [./autogen.pl]
   options:
     - [--disable-oshmem, --disable-mpi-fortran, --disable-sphinx, --without-ofi]
-    - [--with-prrte=internal, "--with-hwloc={{ libraries }}", "--with-libevent={{ libraries }}"]
+    - [--with-pmix=internal, --with-prrte=internal, "--with-hwloc={{ libraries }}", "--with-libevent={{ libraries }}"]
     - "{{ '--with-ucx=' ~ needs.ucx if needs.ucx is defined else '--without-ucx' }}"
     - "{{ '--with-rocm=' ~ needs.rocm if needs.rocm is defined else [] }}"
     - "{{ '--with-cuda=' ~ needs.cuda if needs.cuda is defined else '--without-cuda' }}"
