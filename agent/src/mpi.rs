@@ -39,8 +39,8 @@ impl Mpirun {
                 bail!("mpirun must be Open MPI 4.1 or later, and says: {}", version.lines().next().unwrap_or_default())
             }
         };
-        // Every host's daemon insists that the first word exists there, and no word may hold a space or a colon.
-        let remote_shell = format!("/usr/bin/env /proc/{}/exe remote-shell", std::env::var(SUPERVISOR_PID)?);
+        // Every host's daemon insists that the first word exists there.
+        let remote_shell = format!("/usr/bin/env {} remote-shell", std::env::var("FLEET_AGENT")?);
         let (agent, no_tree) = (format!("plm_{launcher}_agent"), format!("plm_{launcher}_no_tree_spawn"));
         let ranks: u32 = self.hosts.iter().filter_map(|host| host.rsplit(':').next()?.parse::<u32>().ok()).sum();
 

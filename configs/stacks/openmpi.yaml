@@ -7,7 +7,7 @@ source:
   ref: "{{ '697a596dde68815fe50db3c2a75a42ddb41b5ef4' if needs.rocm is defined else 'v5.0.7' }}"
   submodules: true
 with:
-  bootstrap: [./autogen.pl]
+  bootstrap: [./autogen.pl, --force]
   options:
     - [--disable-oshmem, --disable-mpi-fortran, --disable-sphinx, --without-ofi]
     - [--with-pmix=internal, --with-prrte=internal, "--with-hwloc={{ libraries }}", "--with-libevent={{ libraries }}"]

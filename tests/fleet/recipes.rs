@@ -52,14 +52,8 @@ fn every_recipe_writes_sound_shell_for_either_vendor() {
         let stacks = said.says(flags[0]).says(flags[1]).json()["stacks"].take();
         assert_eq!(stacks.as_array().unwrap().len(), recipes.len());
         for step in stacks.as_array().unwrap().iter().flat_map(|stack| stack["steps"].as_array().unwrap()) {
-            user.write(
-                "step.sh",
-                &format!(
-                    "set -e\n{}",
-                    step[1].as_str().unwrap().replace("=<", "=").replace("> ", " ").trim_end_matches('>')
-                ),
-            );
-            user.shell("shellcheck --shell dash --severity warning step.sh >&2");
+            user.write("step.sh", &format!("set -e\n{}", step[1].as_str().unwrap()));
+            user.shell("shellcheck --shell dash --severity warning --exclude SC2043 step.sh >&2");
         }
     }
 }

@@ -34,7 +34,7 @@ impl Link {
             });
             Ok(client.put(stream::iter([first].into_iter().chain(rest))).await?)
         };
-        self.call(|client| send(client)).await.map(drop)
+        self.call(send).await.map(drop)
     }
 
     pub async fn download(&self, name: &str, path: &Path) -> Result<(), HostError> {
@@ -46,6 +46,6 @@ impl Link {
             }
             Ok(())
         };
-        self.call(|client| receive(client)).await.map(drop)
+        self.call(receive).await.map(drop)
     }
 }

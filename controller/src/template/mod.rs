@@ -170,7 +170,10 @@ impl Scope {
     fn evaluate(&self, environment: &Environment, text: &str) -> Result<Value> {
         let expression = environment.compile_expression(text).map_err(describe)?;
         if self.rehearsal && self.check_names(text, expression.undeclared_variables(true))? {
-            return Ok(unknown(&fleet_reports::text::excerpt(&text.split_whitespace().join(" "))));
+            let known = unknown::avoiding_unknowns(self.context(), |context| expression.eval(context).ok());
+            return Ok(
+                known.unwrap_or_else(|| unknown(&fleet_reports::text::excerpt(&text.split_whitespace().join(" "))))
+            );
         }
         expression.eval(self.context()).map_err(describe)
     }
