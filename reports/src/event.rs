@@ -164,7 +164,38 @@ pub struct Launch {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub group: Vec<String>,
     pub stacks: BTreeMap<String, String>,
+    /// By metric.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub expect: BTreeMap<String, Bounds>,
+    /// The fraction by which it may trail the others of its `kin`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub kin: String,
+    /// It is one of the pairs from which faults are localised.
+    #[serde(default)]
+    pub localised: bool,
+    /// Which step of a scan's search asked for it. 0 is the schedule itself.
+    #[serde(default)]
+    pub follow_up: u32,
+    /// The run that made it, if `--retry` carried it over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_from: Option<String>,
     pub at: Timestamp,
+}
+
+/// What a plan expects of a metric, in our units.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Bounds {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub size_bytes: Option<u64>,
+}
+
+impl Bounds {
+    pub fn holds_at(&self, size_bytes: Option<u64>) -> bool {
+        self.size_bytes.is_none() || self.size_bytes == size_bytes
+    }
 }
 
 /// Where a figure was measured. A part that does not apply is empty.

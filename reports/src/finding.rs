@@ -26,6 +26,7 @@ pub enum Kind {
     Gpu,
     Nic,
     Link,
+    Switch,
     /// The set-up, or every host alike.
     #[default]
     Fleet,

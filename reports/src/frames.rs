@@ -61,6 +61,7 @@ pub fn launches(run: &Run) -> Result<DataFrame> {
         column("reason", &rows, |row| row.reason()),
         column("command", &rows, |row| command(row)),
         column("stacks", &rows, |row| stacks(&row.launch)),
+        column("carried_from", &rows, |row| row.launch.carried_from.as_deref()),
     ];
     Ok(DataFrame::new(rows.len(), columns)?)
 }

@@ -1,6 +1,7 @@
 //! Parses output, stores runs, and computes and renders reports. Has never heard of SSH.
 
 pub mod compare;
+pub mod diagnose;
 pub mod event;
 pub mod export;
 pub mod finding;

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{AGENT, User, fields, shipped, tool};
+use crate::support::{AGENT, FLEETCTL, User, each, fields, sorted, shipped, tool};
 
 /// Runs `job` in this many guests at once. They work in the user's folder.
 fn in_guests(user: &User, count: usize, job: &str) {
@@ -64,4 +64,43 @@ fn the_probe_agrees_with_ibv_devinfo_on_soft_roce() {
     let leading = |key: &str| said(key).split(['X', ' ']).next().unwrap().parse::<f64>().unwrap();
     assert_eq!(port["rate_gbps"], leading("active_width:") * leading("active_speed:"));
     assert_eq!(nic("down.json")["role"], "disabled");
+}
+
+#[test]
+#[ignore = "needs QEMU and perftest: run scripts/test"]
+fn real_perftest_runs_between_two_guests() {
+    let user = User::new();
+    user.shell("ssh-keygen -q -t ed25519 -N '' -f key; echo \"* $(cat key.pub)\" >known_hosts");
+    user.write("ssh_config", "IdentityFile /mnt/key\nUserKnownHostsFile /mnt/known_hosts\nUser root");
+    user.write(
+        "hosts.yaml",
+        "hosts: [{name: g1, transport: local, peer_address: 192.0.2.1}, {name: g2, address: 192.0.2.2, ssh_config: ssh_config}]",
+    );
+    user.write(
+        "plan.yaml",
+        "benchmarks:
+  - {name: write, uses: perftest, placement: scan, tolerance: 95%, with: {sizes: 64KiB, duration: 4s}}
+  - {name: read, uses: perftest, with: {verb: read, sizes: 64KiB, duration: 4s}}
+  - {name: send, uses: perftest, with: {verb: send, test: latency, iterations: 100}}
+  - {name: loopback, uses: perftest, placement: nic, with: {test: latency, iterations: 100}}",
+    );
+    let job = format!(
+        "mkdir /run/sshd; /usr/sbin/sshd -h /mnt/key -o AuthorizedKeysFile=/mnt/key.pub -o StrictModes=no; touch up$ID
+        if test $ID = 2; then until ls | grep -qx done; do sleep 2; done; exit; fi
+        until ls | grep -qx up2; do sleep 1; done
+        export FLEET_STORE=/run/store
+        '{FLEETCTL}' deploy --hosts hosts.yaml --limit g2
+        '{FLEETCTL}' run plan.yaml --hosts hosts.yaml --format json -o report.json || '{FLEETCTL}' logs --failed
+        '{FLEETCTL}' export --format json -o figures.json; touch done"
+    );
+    in_guests(&user, 2, &job);
+
+    let json = |file: &str| serde_json::from_str::<Value>(&user.read(file)).unwrap();
+    assert_eq!(json("report.json")["verdict"], "pass", "{}", json("report.json")["findings"]);
+    let mut figures = json("figures.json");
+    figures.as_array_mut().unwrap().retain(|figure| figure["better"] != "none" && figure["value"].as_f64() > Some(0.0));
+    assert_eq!(
+        sorted(each(&figures, &["benchmark", "host", "device", "unit"])),
+        ["loopback g1 rxe0 us", "loopback g2 rxe0 us", "read g1 rxe0 GB/s", "send g1 rxe0 us", "write g1 rxe0 GB/s", "write g2 rxe0 GB/s"]
+    );
 }

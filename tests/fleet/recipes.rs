@@ -57,3 +57,9 @@ fn every_recipe_writes_sound_shell_for_either_vendor() {
         }
     }
 }
+
+#[test]
+fn the_recipes_that_can_do_without_a_gpu_do() {
+    let plan = "stacks: [{uses: ucx}, {uses: openmpi}, {uses: perftest}, {uses: osu}]";
+    User::new().run(plan, "--dry-run").exits(0).says("--without-rocm --without-cuda");
+}

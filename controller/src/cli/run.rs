@@ -17,16 +17,20 @@ use super::{ConfigArgs, FleetArgs};
 use crate::exit::{Aborted, Exit};
 use crate::inventory::RememberedFacts;
 use crate::plan::{Overrides, Plan, duration};
-use crate::run::{self, Options, dry_run, versions};
+use crate::run::{self, Earlier, Options, dry_run, versions};
 
 /// Run a plan, store its results and report on them
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  fleetctl run plans/quickstart.yaml\n  fleetctl run plans/ucx.yaml --set ucx=1.18.1,1.22.0 --label nightly"
+    after_help = "Example:\n  fleetctl run plans/quickstart.yaml\n  fleetctl run plans/ucx.yaml --set ucx=1.18.1,1.22.0 --label nightly\n  fleetctl run --retry"
 )]
 pub struct Run {
     /// The plan's YAML file
-    plan: PathBuf,
+    #[arg(required_unless_present = "retry")]
+    plan: Option<PathBuf>,
+    /// After repairs, run again what failed or was not measured, and report the merged result [default: the latest run]
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["plan", "dry_run", "limit", "Overrides"])]
+    retry: Option<Option<String>>,
     #[command(flatten)]
     fleet: FleetArgs,
     /// A name by which other commands find this run
@@ -64,9 +68,15 @@ struct Report {
 impl Run {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.check()?;
-        let library = self.configs.library(Some(&self.plan))?;
-        let mut plan = Plan::load(&self.plan, &library, &self.overrides)?;
-        let fleet = self.fleet.fleet(store)?;
+        let earlier = self.retry.as_ref().map(|name| Earlier::load(store, name.as_deref())).transpose()?;
+        let (path, overrides) = match &earlier {
+            Some(earlier) => (&earlier.asked.path, &earlier.asked.overrides),
+            None => (self.plan.as_ref().expect("clap requires it"), &self.overrides),
+        };
+        let library = self.configs.library(Some(path))?;
+        let mut plan = Plan::load(path, &library, overrides)?;
+        let mut fleet = self.fleet.fleet(store)?;
+        earlier.iter().try_for_each(|earlier| earlier.match_with(&plan, &mut fleet))?;
         dry_run::rehearse(&plan, &fleet)?;
 
         let facts: Vec<_> = match (versions::are_open(&plan), self.dry_run) {
@@ -87,9 +97,9 @@ impl Run {
         if !settings.is_empty() {
             settings.iter().for_each(|setting| note(&format!("Matrix: {setting}")));
             plan = Plan::load(
-                &self.plan,
+                path,
                 &library,
-                &Overrides { set: [self.overrides.set.clone(), settings].concat(), ..self.overrides.clone() },
+                &Overrides { set: [overrides.set.clone(), settings].concat(), ..overrides.clone() },
             )?;
         }
         compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
@@ -99,8 +109,12 @@ impl Run {
             return Ok(Exit::Pass);
         }
 
-        let options =
-            Options { label: self.label.clone(), reconnect: self.reconnect, wait: self.wait.unwrap_or_default() };
+        let options = Options {
+            label: self.label.clone(),
+            reconnect: self.reconnect,
+            wait: self.wait.unwrap_or_default(),
+            earlier,
+        };
         let run = run::run(&plan, &fleet, store, self.fleet.connector(), options).await?;
         self.report(&plan, Rc::new(run)).context(Aborted)
     }

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
 
+use super::expect::Expectations;
 use super::file::{Launcher, Ready, Requires, Vars};
 use super::metrics::{Reading, regex};
 use super::params::{Params, duration, items};
@@ -27,6 +28,10 @@ pub struct Benchmark {
     pub placement: Placement,
     /// A host's devices run at once.
     pub concurrent: bool,
+    /// A pair of hosts runs once for each fabric NIC, the first with the first, and all at once.
+    pub rails: bool,
+    pub both_ways: bool,
+    pub expect: Expectations,
     pub within: Vec<Template>,
     pub across: Option<Template>,
     pub repeat: u32,
@@ -138,10 +143,24 @@ impl Benchmark {
         discover.iter().try_for_each(|(name, command)| check_name(name, &command.origin))?;
         let each = entry.each.or(base.each).unwrap_or_default();
         each.iter().try_for_each(|(name, data)| check_name(name, &data.origin))?;
+        let metrics = entry.metrics.or(base.metrics).unwrap_or_default();
+        let rails = placement.pairs_hosts() && entry.rails.or(base.rails).unwrap_or_default();
+        // A host that has lost a NIC would meet the others on the wrong rails.
+        let like = |key: &str| Template { origin: origin.clone(), value: key.to_owned() };
+        let within = entry.within.or(base.within).map_or_else(|| LIKE.map(like).to_vec(), |keys| keys.to_vec());
         Ok(Self {
+            expect: Expectations::new(
+                base.expect.into_iter().chain(entry.expect).collect(),
+                entry.tolerance.or(base.tolerance),
+                &metrics,
+            )?,
+            both_ways: placement.localises()
+                || (placement.pairs_hosts() && entry.both_ways.or(base.both_ways).unwrap_or_default()),
+            within: within.into_iter().chain(rails.then(|| like("nic.count"))).collect(),
+            rails,
             reading: Reading::new(
                 entry.parser.or(base.parser),
-                entry.metrics.or(base.metrics).unwrap_or_default(),
+                metrics,
                 entry.expect_sizes.or(base.expect_sizes),
                 &both(&base.must_match, &entry.must_match),
                 &both(&base.fail_on, &entry.fail_on),
@@ -153,10 +172,6 @@ impl Benchmark {
             when: entry.when,
             requires: [base.requires, entry.requires].into_iter().flatten().flat_map(Requires::with_reasons).collect(),
             concurrent: entry.concurrent.or(base.concurrent).unwrap_or_default(),
-            within: entry.within.or(base.within).map_or_else(
-                || LIKE.map(|key| Template { origin: origin.clone(), value: key.to_owned() }).to_vec(),
-                |keys| keys.to_vec(),
-            ),
             across: entry.across.or(base.across),
             definition_when: base.when,
             timeout: entry.timeout.or(base.timeout),
@@ -181,7 +196,7 @@ impl Benchmark {
 
     /// False only where it is certain not to, on any of the host's devices.
     pub fn may_run(&self, host: &Scope) -> bool {
-        let by_device = self.placement.is_by_device()
+        let by_device = (self.placement.is_by_device() || self.rails)
             && self
                 .conditions()
                 .any(|condition| ["gpu", "nic", "peer_gpu"].iter().any(|name| mentions(condition, name)));

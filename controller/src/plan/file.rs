@@ -120,6 +120,10 @@ pub struct BenchmarkKeys {
     pub requires: Option<Requires>,
     pub placement: Option<Placement>,
     pub concurrent: Option<bool>,
+    pub rails: Option<bool>,
+    pub both_ways: Option<bool>,
+    pub tolerance: Option<Template>,
+    pub expect: IndexMap<String, Located<ExpectKeys>>,
     pub within: Option<OneOrMany<Template>>,
     pub across: Option<Template>,
     pub repeat: Option<Located<u32>>,
@@ -152,18 +156,36 @@ pub enum Placement {
     Nic,
     GpuPairs,
     Pairs,
+    AllPairs,
+    Scan,
     Groups,
     Fleet,
 }
 
 impl Placement {
     pub fn joins_hosts(self) -> bool {
-        matches!(self, Self::Pairs | Self::Groups | Self::Fleet)
+        self.pairs_hosts() || matches!(self, Self::Groups | Self::Fleet)
+    }
+
+    pub fn pairs_hosts(self) -> bool {
+        self == Self::Pairs || self.localises()
+    }
+
+    pub fn localises(self) -> bool {
+        matches!(self, Self::AllPairs | Self::Scan)
     }
 
     pub fn is_by_device(self) -> bool {
         matches!(self, Self::Gpu | Self::Nic | Self::GpuPairs)
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExpectKeys {
+    pub min: Option<Template>,
+    pub max: Option<Template>,
+    pub size: Option<Template>,
 }
 
 #[derive(Deserialize)]

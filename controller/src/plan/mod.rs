@@ -1,6 +1,7 @@
 //! A plan, read and checked. Nothing here touches a host.
 
 mod benchmark;
+mod expect;
 mod file;
 mod importer;
 mod matrix;
@@ -37,7 +38,8 @@ pub use stack::{Install, Recipe, Stack, Way};
 const MAX_REPEAT: u32 = 100_000;
 
 /// What the command line changes in a plan.
-#[derive(Clone, Default, Serialize, clap::Args)]
+#[derive(Clone, Default, Serialize, serde::Deserialize, clap::Args)]
+#[serde(default)]
 pub struct Overrides {
     /// Give a var a value, or a matrix axis its values as V,V
     #[arg(long, value_name = "KEY=V")]
@@ -51,6 +53,9 @@ pub struct Overrides {
     /// Leave out these benchmarks, or these stacks and all that needs them
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub skip: Vec<String>,
+    /// Try every pair where the plan says `placement: scan`
+    #[arg(long)]
+    pub all_pairs: bool,
     /// Build the stacks, and launch nothing
     #[arg(long)]
     pub build_only: bool,
@@ -87,9 +92,17 @@ pub struct PlanVariant {
 #[derive(Serialize)]
 pub struct Provenance {
     pub folder: PathBuf,
+    /// The plan's file.
+    path: PathBuf,
     /// The plan itself, then the definitions that it uses.
     sources: Vec<yaml::Source>,
     overrides: Overrides,
+}
+
+impl Provenance {
+    pub fn stored(&self) -> Result<serde_json::Value> {
+        Ok(serde_json::from_str(&without_credentials(&serde_json::to_string(self)?))?)
+    }
 }
 
 /// Reads definitions for `uses`, and remembers them.
@@ -130,6 +143,9 @@ impl Plan {
                     .error(format!("there are two benchmarks called `{}`; give each its own `name`", benchmark.name)));
             }
             benchmark.repeat = overrides.repeat.unwrap_or(benchmark.repeat);
+            if overrides.all_pairs && benchmark.placement == Placement::Scan {
+                benchmark.placement = Placement::AllPairs;
+            }
             benchmarks.push(benchmark);
         }
         ensure!(!benchmarks.is_empty() || !stacks.is_empty(), "{} has no benchmarks", path.display());
@@ -150,6 +166,7 @@ impl Plan {
             standalone_stacks,
             recipe: Provenance {
                 folder: std::path::absolute(path)?.parent().unwrap_or(path).to_owned(),
+                path: std::path::absolute(path)?,
                 sources: definitions.sources,
                 overrides: overrides.clone(),
             },

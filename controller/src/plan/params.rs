@@ -19,6 +19,9 @@ use crate::yaml::{Located, Origin};
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Param {
+    /// Its first default was an empty list.
+    #[serde(skip)]
+    was_empty: bool,
     pub help: String,
     #[serde(rename = "type")]
     pub kind: Kind,
@@ -91,12 +94,21 @@ impl Params {
 }
 
 impl Param {
+    fn may_be_empty(&self) -> bool {
+        self.was_empty || self.default.as_array().is_some_and(Vec::is_empty)
+    }
+
+    /// For a recipe that uses this parameter's.
+    pub(super) fn set_default(&mut self, default: serde_json::Value) {
+        (self.was_empty, self.default, self.required) = (self.may_be_empty(), default, false);
+    }
+
     fn convert(&self, value: Value) -> Result<Value> {
         if !self.list || value.is_none() || is_unknown(&value) {
             return self.convert_one(value);
         }
         let items = items(value);
-        ensure!(!items.is_empty() || self.default.as_array().is_some_and(Vec::is_empty), "the list is empty");
+        ensure!(!items.is_empty() || self.may_be_empty(), "the list is empty");
         items.into_iter().map(|item| self.convert_one(item)).collect()
     }
 

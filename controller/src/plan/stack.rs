@@ -260,7 +260,8 @@ fn overlay(mut base: StackKeys, own: StackKeys) -> Result<StackKeys> {
             .params
             .get_mut(&name)
             .ok_or_else(|| data.origin.error(format!("the recipe that this uses has no parameter `{name}`")))?;
-        (param.origin, param.value.default, param.value.required) = (data.origin, data.value, false);
+        param.origin = data.origin;
+        param.value.set_default(data.value);
     }
     for step in own.steps {
         match base.steps.iter_mut().find(|known| known.name == step.name) {

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::command::End;
+use super::schedule::Seat;
 use super::site::{Setting, Site, StackState};
 use crate::hardware::Binding;
 use crate::plan::{Benchmark, Placement, Plan, evaluate_env};
@@ -25,6 +26,14 @@ pub struct Cell {
 }
 
 impl Cell {
+    pub fn unit(&self, seat: Seat) -> &Unit {
+        &self.units[seat.site][seat.unit]
+    }
+
+    pub fn seats(&self, site: usize) -> impl Iterator<Item = Seat> {
+        (0..self.units[site].len()).map(move |unit| Seat { site, unit })
+    }
+
     pub fn each_name(&self, each: usize) -> String {
         self.each[each].iter().map(|(name, value)| format!("{name}={value}")).join(",")
     }
@@ -33,6 +42,8 @@ impl Cell {
 /// A whole host, or some of its devices.
 pub struct Unit {
     pub binding: Binding,
+    /// A NIC's place among its host's fabric NICs, working or not. Otherwise 0.
+    pub rail: usize,
     /// What the plan sees there, and what the benchmark sees, with its parameters.
     pub outer: Scope,
     pub scope: Scope,
@@ -122,21 +133,20 @@ impl Here<'_> {
     fn standings(&self) -> Vec<Result<Standing>> {
         let Some(facts) = &self.site.facts else { return vec![self.standing(Binding::Host)] };
         let gpus = || 0..facts.gpus().len();
+        let fabric_nics = || (rails(facts).map(Binding::Nic).collect(), "it has no fabric NIC");
         let (bindings, lack) = match self.benchmark.placement {
-            Placement::Host | Placement::Pairs | Placement::Groups | Placement::Fleet => (vec![Binding::Host], ""),
+            _ if self.benchmark.rails => fabric_nics(),
+            Placement::Nic => fabric_nics(),
+            Placement::Host
+            | Placement::Pairs
+            | Placement::AllPairs
+            | Placement::Scan
+            | Placement::Groups
+            | Placement::Fleet => (vec![Binding::Host], ""),
             Placement::Gpu => (gpus().map(Binding::Gpu).collect(), "it has no GPU"),
             Placement::GpuPairs => {
                 (gpus().tuple_combinations().map(|(a, b)| Binding::GpuPair(a, b)).collect(), "it has no two GPUs")
             }
-            Placement::Nic => (
-                facts
-                    .nics()
-                    .iter()
-                    .positions(|nic| nic.role == fleet_proto::facts::Role::Fabric)
-                    .map(Binding::Nic)
-                    .collect(),
-                "it has no fabric NIC",
-            ),
         };
         if bindings.is_empty() {
             // A `when` about a device that is not there may not even be answerable.
@@ -201,8 +211,10 @@ impl Here<'_> {
 
     fn unit(&self, binding: Binding, outer: Scope) -> Result<Option<Unit>> {
         let Some(bound) = self.benchmark.bind(&outer)? else { return Ok(None) };
+        let rail = self.site.facts.as_ref().and_then(|facts| rails(facts).position(|nic| binding == Binding::Nic(nic)));
         let mut unit = Unit {
             binding,
+            rail: rail.unwrap_or(0),
             scope: bound.scope,
             params: bound.params,
             within: String::new(),
@@ -210,22 +222,12 @@ impl Here<'_> {
             reversed: None,
             outer,
         };
-        if self.benchmark.placement.joins_hosts() {
-            unit.within = self
-                .benchmark
-                .within
-                .iter()
-                .map(|key| unit.outer.condition_value(key))
-                .process_results(|mut values| values.join("\n"))?;
-            if let Some(key) = &self.benchmark.across {
-                let value =
-                    Some(unit.outer.condition_value(key)?).filter(|value| !value.is_undefined() && !value.is_none());
-                unit.across = Some(
-                    value
-                        .ok_or_else(|| anyhow!("{}: `across` needs `{}` on every host", key.origin, key.value))?
-                        .to_string(),
-                );
-            }
+        let within = self.benchmark.within.iter().map(|key| unit.outer.condition_value(key));
+        unit.within = within.process_results(|mut values| values.join("\n"))?;
+        if let Some(key) = self.benchmark.across.as_ref().filter(|_| self.benchmark.placement.joins_hosts()) {
+            let value = Some(unit.outer.condition_value(key)?).filter(|value| !value.is_undefined() && !value.is_none());
+            let value = value.ok_or_else(|| anyhow!("{}: `across` needs `{}` on every host", key.origin, key.value))?;
+            unit.across = Some(value.to_string());
         }
         Ok(Some(unit))
     }
@@ -248,6 +250,10 @@ impl Here<'_> {
         settings.extend(env.filter_map(|(name, value)| Some((format!("${name}"), value?))));
         Ok(settings)
     }
+}
+
+fn rails(facts: &Facts) -> impl Iterator<Item = usize> {
+    facts.nics().iter().positions(|nic| nic.role == fleet_proto::facts::Role::Fabric)
 }
 
 /// Why nothing can run on these devices, if that is so.

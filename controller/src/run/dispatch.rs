@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use fleet_reports::diagnose::MAX_FOLLOW_UPS;
 use fleet_reports::event::{Event, Launch, Omission, Outcome};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -12,24 +13,29 @@ use super::cells::{Cell, cells};
 use super::job::Job;
 use super::launch::{self, Finished};
 use super::queues::Queues;
+use super::retry::{Earlier, Inheritance};
 use super::schedule::{Covered, Slot, schedule};
-use super::{Recorder, Stage};
+use super::{Recorder, Stage, scan};
 use crate::link::Urgency;
 
 /// For a launch whose agent died and came back.
 const MAX_ATTEMPTS: u32 = 3;
 
-pub async fn run(stage: &Stage<'_>, live: Vec<bool>, recorder: &mut Recorder) -> Result<()> {
+pub async fn run(stage: &Stage<'_>, live: Vec<bool>, earlier: Option<&Earlier>, recorder: &mut Recorder) -> Result<()> {
     let (cells, events) = cells(stage.plan, stage.sites, &live);
     events.into_iter().try_for_each(|event| recorder.record(event))?;
+    let Inheritance { kept, owed } =
+        earlier.map(|earlier| earlier.hand_over(stage, &cells, recorder)).transpose()?.unwrap_or_default();
     let mut state = Dispatcher {
         stage,
         cells: &cells,
         recorder,
         queues: Queues::new(live.len()),
         live,
-        begun: BTreeMap::new(),
-        launches: 0,
+        launches: kept.keys().max().copied().unwrap_or(0),
+        begun: kept,
+        owed,
+        searches: 0,
     };
     state.reschedule()?;
 
@@ -37,7 +43,7 @@ pub async fn run(stage: &Stage<'_>, live: Vec<bool>, recorder: &mut Recorder) ->
     let mut again = None;
     loop {
         while *stage.urgency.borrow() == Urgency::CarryOn
-            && let Some((slot, launch)) = again.take().or_else(|| state.next())
+            && let Some((slot, launch)) = again.take().map_or_else(|| state.next(), |again| Ok(Some(again)))?
         {
             state.recorder.record(Event::Started(launch.clone()))?;
             let cell = &cells[slot.cell];
@@ -47,7 +53,12 @@ pub async fn run(stage: &Stage<'_>, live: Vec<bool>, recorder: &mut Recorder) ->
                 (slot, launch, finished)
             });
         }
-        let Some((slot, launch, finished)) = running.next().await else { return Ok(()) };
+        let Some((slot, launch, finished)) = running.next().await else {
+            if *stage.urgency.borrow() == Urgency::CarryOn && state.follow_up()? {
+                continue;
+            }
+            return Ok(());
+        };
         let Finished { result, lost } = finished?;
         let outcome = result.outcome;
         state.recorder.record(Event::Finished(result))?;
@@ -82,7 +93,10 @@ struct Dispatcher<'a> {
     live: Vec<bool>,
     /// By launch.
     begun: BTreeMap<u64, Slot>,
+    /// Launches that the schedule would not make by itself.
+    owed: Vec<Slot>,
     launches: u64,
+    searches: u32,
 }
 
 impl Dispatcher<'_> {
@@ -91,7 +105,11 @@ impl Dispatcher<'_> {
         let mut covered = Covered::default();
         self.begun.values().for_each(|slot| covered.add(slot));
         let last_round = self.begun.values().map(|slot| slot.round).max().unwrap_or(0);
-        let schedule = schedule(plan, self.cells, &self.live, &covered, last_round);
+        let owed = self.owed.iter().filter(|slot| !covered.has(slot) && slot.hosts().all(|host| self.live[host]));
+        let owed: Vec<_> = owed.zip(last_round + 1..).map(|(slot, round)| Slot { round, ..slot.clone() }).collect();
+        owed.iter().for_each(|slot| covered.add(slot));
+        let mut schedule = schedule(plan, self.cells, &self.live, &covered, last_round + owed.len() as u32);
+        schedule.slots.splice(..0, owed);
 
         for (cell, host) in schedule.lone {
             let Cell { benchmark, variant, .. } = self.cells[cell];
@@ -110,28 +128,24 @@ impl Dispatcher<'_> {
         Ok(())
     }
 
-    fn next(&mut self) -> Option<(Slot, Launch)> {
-        let slot = self.queues.take()?;
+    /// Once all else is done, queues what the scans want tried next. False if that is nothing.
+    fn follow_up(&mut self) -> Result<bool> {
+        self.searches += 1;
+        let last_round = self.begun.values().map(|slot| slot.round).max().unwrap_or(0);
+        let step = self.begun.values().map(|slot| slot.follow_up).max().unwrap_or(0) + 1;
+        let slots = scan::follow_ups(self.stage, self.cells, &self.live, self.recorder.store.run(), step, last_round);
+        let Some(last) = slots.last().filter(|_| self.searches <= MAX_FOLLOW_UPS) else { return Ok(false) };
+        self.recorder.record(Event::Scheduled { launches: slots.len() as u64, rounds: last.round })?;
+        self.queues.fill(slots);
+        Ok(true)
+    }
+
+    fn next(&mut self) -> Result<Option<(Slot, Launch)>> {
+        let Some(slot) = self.queues.take() else { return Ok(None) };
         self.launches += 1;
         self.begun.insert(self.launches, slot.clone());
         let job = Job { plan: self.stage.plan, sites: self.stage.sites, cell: &self.cells[slot.cell], slot: &slot };
-        let launch = Launch {
-            launch: self.launches,
-            attempt: 1,
-            round: slot.round,
-            repeat: slot.repeat,
-            benchmark: job.benchmark().name.clone(),
-            variant: job.plan.variants[job.cell.variant].name.clone(),
-            each: job.cell.each_name(slot.each),
-            place: job.place(),
-            group: if slot.seats.len() > 2 {
-                slot.hosts().map(|host| job.sites[host].host.name.clone()).collect()
-            } else {
-                Vec::new()
-            },
-            stacks: job.stack_keys(),
-            at: Timestamp::now(),
-        };
-        Some((slot, launch))
+        let launch = job.record(self.launches)?;
+        Ok(Some((slot, launch)))
     }
 }

@@ -54,9 +54,11 @@ pub fn rehearse(plan: &Plan, fleet: &Fleet) -> Result<()> {
                 Seat { site, unit: 0 };
                 if plan.benchmarks[cell.benchmark].placement.joins_hosts() { 2 } else { 1 }
             ];
-            let job = Job { plan, sites: &sites, cell, slot: &Slot { cell: 0, each, repeat: 1, round: 1, seats } };
+            let job =
+                Job { plan, sites: &sites, cell, slot: &Slot { each, repeat: 1, round: 1, seats, ..Slot::default() } };
             preview(job)?;
             job.rules(&[])?;
+            job.record(1)?;
         }
     }
     Ok(())

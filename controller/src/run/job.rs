@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use fleet_proto::RANK_COMMAND_VARIABLE;
-use fleet_reports::event::Place;
+use fleet_reports::event::{Launch, Place};
 use fleet_reports::hostlist::compress;
 use fleet_reports::parse::Rules;
 use itertools::Itertools;
@@ -19,6 +19,7 @@ use crate::inventory::Transport;
 use crate::plan::{Benchmark, Mpi, Plan};
 use crate::template::{Template, Value, quote};
 
+const PAIR_TOLERANCE: f64 = 0.1;
 const LOOPBACK: &str = "127.0.0.1";
 
 #[derive(Clone, Copy)]
@@ -151,7 +152,7 @@ impl<'a> Job<'a> {
     pub fn place(&self) -> Place {
         let devices = |role| {
             let End { site, unit, .. } = self.end(role);
-            site.facts.as_ref().map(|facts| unit.binding.names(facts)).unwrap_or_default()
+            site.device_names(unit.binding)
         };
         let hosts = self.slot.hosts().map(|site| &self.sites[site].host.name).collect_vec();
         let (device, peer_device) = devices(Role::Run);
@@ -163,7 +164,36 @@ impl<'a> Job<'a> {
         Place { host: hosts[0].clone(), device, peer, peer_device }
     }
 
-    pub fn stack_keys(&self) -> BTreeMap<String, String> {
+    /// What the journal says of its first attempt.
+    pub fn record(&self, launch: u64) -> Result<Launch> {
+        let (benchmark, slot, end) = (self.benchmark(), self.slot, self.end(Role::Run));
+        let localised = benchmark.placement.localises();
+ let tolerance = benchmark.expect.tolerance(&end.scope(&[]))?.or(localised.then_some(PAIR_TOLERANCE));
+        Ok(Launch {
+            launch,
+            attempt: 1,
+            round: slot.round,
+            repeat: slot.repeat,
+            benchmark: benchmark.name.clone(),
+            variant: self.plan.variants[self.cell.variant].name.clone(),
+            each: self.cell.each_name(slot.each),
+            place: self.place(),
+            group: slot
+                .hosts()
+                .filter(|_| slot.seats.len() > 2)
+                .map(|host| self.sites[host].host.name.clone())
+                .collect(),
+            stacks: self.stack_keys(),
+            expect: benchmark.expect.bounds(&end.scope(&[]))?,
+            kin: if tolerance.is_some() { end.unit.within.clone() } else { String::new() },
+ tolerance, localised,
+            follow_up: slot.follow_up,
+            carried_from: None,
+            at: jiff::Timestamp::now(),
+        })
+    }
+
+    fn stack_keys(&self) -> BTreeMap<String, String> {
         let stacks = self.end(Role::Run).setting.needed(&self.benchmark().needs);
         let key = |state: &StackState| if let StackState::Found { key, .. } = state { Some(key.clone()) } else { None };
         stacks.filter_map(|(index, stack)| Some((self.plan.stacks[index].name.clone(), key(&stack.state)?))).collect()

@@ -11,6 +11,8 @@ mod pairing;
 mod progress;
 mod provision;
 mod queues;
+mod retry;
+mod scan;
 mod schedule;
 mod site;
 mod telemetry;
@@ -35,12 +37,13 @@ use tokio::sync::watch;
 use crate::exit::Aborted;
 use crate::inventory::{Fleet, Host, RememberedFacts};
 use crate::link::{Connector, HostError, Link, Urgency};
-use crate::plan::{Plan, without_credentials};
+use crate::plan::Plan;
 use crate::{hardware, health};
 pub use command::{GRACE, describe_ending, environment};
 pub use interrupt::{unless_killed, watch_signals};
 use progress::Progress;
 pub use provision::Packages;
+pub use retry::Earlier;
 use site::Site;
 
 pub struct Options {
@@ -49,6 +52,8 @@ pub struct Options {
     pub reconnect: Duration,
     /// How long to wait for a busy host.
     pub wait: Duration,
+    /// The run to retry.
+    pub earlier: Option<Earlier>,
 }
 
 /// What every launch of a run works with.
@@ -101,7 +106,7 @@ pub async fn run(
             .map(|benchmark| benchmark.name.clone())
             .collect(),
         variants: plan.stored_variants(),
-        source: serde_json::from_str(&without_credentials(&serde_json::to_string(&plan.recipe)?))?,
+        source: plan.recipe.stored()?,
         ..Manifest::starting(&plan.name, options.label.clone())
     };
     let urgency = watch_signals()?;
@@ -131,7 +136,7 @@ pub async fn run(
             return Ok(());
         }
         let stage = Stage { plan, sites: &sites, links: &links, logs: recorder.store.logs(), urgency: &urgency };
-        dispatch::run(&stage, live, &mut recorder).await
+        dispatch::run(&stage, live, options.earlier.as_ref(), &mut recorder).await
     };
     let measured = unless_killed(&urgency, measure).await.unwrap_or(Ok(()));
 

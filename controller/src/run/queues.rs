@@ -7,8 +7,8 @@ use super::schedule::Slot;
 pub struct Queues {
     slots: Vec<Slot>,
     by_host: Vec<VecDeque<usize>>,
-    /// For each host, the round of its running launches and how many they are.
-    running: Vec<(u32, usize)>,
+    /// For each host, the round and direction of its running launches and how many they are.
+    running: Vec<((u32, bool), usize)>,
     /// Hosts whose next launch may have become possible.
     to_look_at: Vec<usize>,
 }
@@ -18,7 +18,7 @@ impl Queues {
         Self {
             slots: Vec::new(),
             by_host: vec![VecDeque::new(); hosts],
-            running: vec![(0, 0); hosts],
+            running: vec![Default::default(); hosts],
             to_look_at: Vec::new(),
         }
     }
@@ -38,11 +38,12 @@ impl Queues {
         while let Some(host) = self.to_look_at.pop() {
             let Some(&index) = self.by_host[host].front() else { continue };
             let slot = &self.slots[index];
-            let is_free = |host: usize| self.running[host].1 == 0 || self.running[host].0 == slot.round;
+            let is_free =
+                |host: usize| self.running[host].1 == 0 || self.running[host].0 == (slot.round, slot.is_return);
             if slot.hosts().all(|host| self.by_host[host].front() == Some(&index) && is_free(host)) {
                 for host in slot.hosts() {
                     self.by_host[host].pop_front();
-                    self.running[host] = (slot.round, self.running[host].1 + 1);
+                    self.running[host] = ((slot.round, slot.is_return), self.running[host].1 + 1);
                     self.to_look_at.push(host);
                 }
                 return Some(slot.clone());

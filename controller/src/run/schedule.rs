@@ -21,18 +21,28 @@ pub struct Seat {
 }
 
 /// One launch to be made.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Slot {
     pub cell: usize,
     pub each: usize,
     pub repeat: u32,
     /// Launches of one round may run at once, also on one host. Those of different rounds never share a host.
     pub round: u32,
+    /// A round's way back. It waits for the way there, so that a direction is measured by itself.
+    pub is_return: bool,
+    pub follow_up: u32,
     /// The first runs the benchmark, and the last its server.
     pub seats: Vec<Seat>,
 }
 
 impl Slot {
+    /// The launches of one round of pairs, there and back.
+    pub fn both_ways(there: Vec<Self>) -> impl Iterator<Item = Self> {
+        let back = |slot: &Self| Self { is_return: true, seats: slot.seats.iter().rev().copied().collect(), ..*slot };
+        let returns = there.iter().map(back).collect_vec();
+        there.into_iter().chain(returns)
+    }
+
     pub fn hosts(&self) -> impl Iterator<Item = usize> {
         self.seats.iter().map(|seat| seat.site)
     }
@@ -40,11 +50,21 @@ impl Slot {
 
 /// The measurements that have been made or are being made.
 #[derive(Default)]
-pub struct Covered(HashSet<(usize, usize, u32, Seat)>);
+pub struct Covered {
+    /// By cell, `each` and repeat; and whether it was the first seat.
+    seats: HashSet<((usize, usize, u32), Seat, bool)>,
+    launches: HashSet<((usize, usize, u32), Vec<Seat>)>,
+}
 
 impl Covered {
     pub fn add(&mut self, slot: &Slot) {
-        self.0.extend(slot.seats.iter().map(|&seat| (slot.cell, slot.each, slot.repeat, seat)));
+        let pass = (slot.cell, slot.each, slot.repeat);
+        self.seats.extend(slot.seats.iter().map(|&seat| (pass, seat, seat == slot.seats[0])));
+        self.launches.insert((pass, slot.seats.clone()));
+    }
+
+    pub fn has(&self, slot: &Slot) -> bool {
+        self.launches.contains(&((slot.cell, slot.each, slot.repeat), slot.seats.clone()))
     }
 }
 
@@ -59,7 +79,11 @@ pub struct Schedule {
 pub fn check_size(plan: &Plan, cells: &[Cell], hosts: usize) -> Result<()> {
     let launches: u64 = cells
         .iter()
-        .map(|cell| cell.each.len() as u64 * u64::from(plan.benchmarks[cell.benchmark].repeat) * hosts as u64)
+        .map(|cell| {
+            let benchmark = &plan.benchmarks[cell.benchmark];
+            let partners = if benchmark.placement == Placement::AllPairs { hosts } else { 1 };
+            (cell.each.len() * hosts * partners) as u64 * u64::from(benchmark.repeat)
+        })
         .sum();
     ensure!(
         launches <= MAX_LAUNCHES,
@@ -113,14 +137,27 @@ pub fn schedule(plan: &Plan, cells: &[Cell], live: &[bool], covered: &Covered, l
                 .map(|(each, turn)| (each, family.cells[turn]))
                 .filter(|&(each, cell)| each < cells[cell].each.len())
             {
-                let waiting = |seat: Seat| live[seat.site] && !covered.0.contains(&(cell, each, repeat, seat));
+                let waiting = |seat: Seat| {
+                    let [ran, served] =
+                        [true, false].map(|first| covered.seats.contains(&((cell, each, repeat), seat, first)));
+                    live[seat.site] && !if family.benchmark.both_ways { ran && served } else { ran || served }
+                };
                 let mut rounds: BTreeMap<usize, Round> = BTreeMap::new();
                 let mut add = |round: usize, seats| rounds.entry(round).or_default().push(seats);
                 for members in &family.groups {
                     match family.benchmark.placement {
-                        Placement::Pairs => schedule.lone.extend(
-                            pairs(&cells[cell], members, live, waiting, &mut add).into_iter().map(|site| (cell, site)),
-                        ),
+                        placement if placement.pairs_hosts() => {
+                            let seats = members.iter().flat_map(|&site| cells[cell].seats(site));
+                            for rail in seats.map(|seat| cells[cell].unit(seat).rail).unique() {
+                                let rail = Rail { cell: &cells[cell], members, live, rail };
+                                let lone = if placement == Placement::AllPairs {
+                                    rail.all_pairs(&mut add)
+                                } else {
+                                    rail.pairs(waiting, &mut add)
+                                };
+                                schedule.lone.extend(lone.into_iter().map(|site| (cell, site)));
+                            }
+                        }
                         Placement::Groups | Placement::Fleet => {
                             let size = (family.benchmark.placement == Placement::Groups)
                                 .then_some(family.benchmark.group_size);
@@ -136,8 +173,13 @@ pub fn schedule(plan: &Plan, cells: &[Cell], live: &[bool], covered: &Covered, l
                     }
                 }
                 for launches in rounds.into_values() {
-                    round += 1;
-                    schedule.slots.extend(launches.into_iter().map(|seats| Slot { cell, each, repeat, round, seats }));
+                    let slot = |seats| Slot { cell, each, repeat, round: round + 1, seats, ..Slot::default() };
+                    let mut slots = launches.into_iter().map(slot).collect_vec();
+                    if family.benchmark.both_ways {
+                        slots = Slot::both_ways(slots).filter(|slot| !covered.has(slot)).collect();
+                    }
+                    round += u32::from(!slots.is_empty());
+                    schedule.slots.extend(slots);
                 }
             }
         }
@@ -165,27 +207,50 @@ fn within_host(
     }
 }
 
-/// Gives the hosts that have no partner.
-fn pairs(
-    cell: &Cell,
-    members: &[usize],
-    live: &[bool],
-    waiting: impl Fn(Seat) -> bool,
-    mut add: impl FnMut(usize, Vec<Seat>),
-) -> Vec<usize> {
-    let seat = |site| Seat { site, unit: 0 };
-    let usable = |site: usize| live[site] && !cell.units[site].is_empty();
-    let across = |site: usize| cell.units[site][0].across.as_ref();
-    let (rounds, lone) = pair_up(
-        members,
-        usable,
-        |site| usable(site) && waiting(seat(site)),
-        |a, b| across(a).is_none() || across(a) != across(b),
-    );
-    for (round, pairs) in rounds.into_iter().enumerate() {
-        pairs.into_iter().for_each(|(a, b)| add(round, vec![seat(a), seat(b)]));
+/// One NIC of each host of a group, or without rails the hosts themselves.
+struct Rail<'a> {
+    cell: &'a Cell,
+    members: &'a [usize],
+    live: &'a [bool],
+    rail: usize,
+}
+
+impl Rail<'_> {
+    fn seat(&self, site: usize) -> Option<Seat> {
+        self.cell.seats(site).find(|&seat| self.live[site] && self.cell.unit(seat).rail == self.rail)
     }
-    lone
+
+    fn pair(&self, a: usize, b: usize) -> Option<Vec<Seat>> {
+        let seats = [self.seat(a)?, self.seat(b)?];
+        let [one, other] = seats.map(|seat| &self.cell.unit(seat).across);
+        (one.is_none() || one != other).then(|| seats.to_vec())
+    }
+
+    /// Gives the hosts that have no partner.
+    fn pairs(&self, waiting: impl Fn(Seat) -> bool, mut add: impl FnMut(usize, Vec<Seat>)) -> Vec<usize> {
+        let (rounds, lone) = pair_up(
+            self.members,
+            |site| self.seat(site).is_some(),
+            |site| self.seat(site).is_some_and(&waiting),
+            |a, b| self.pair(a, b).is_some(),
+        );
+        for (round, pairs) in rounds.into_iter().enumerate() {
+            pairs.into_iter().filter_map(|(a, b)| self.pair(a, b)).for_each(|seats| add(round, seats));
+        }
+        lone
+    }
+
+    /// Likewise.
+    fn all_pairs(&self, mut add: impl FnMut(usize, Vec<Seat>)) -> Vec<usize> {
+        let mut paired = HashSet::new();
+        for ((first, &a), (second, &b)) in self.members.iter().enumerate().tuple_combinations() {
+            if let Some(seats) = self.pair(a, b) {
+                paired.extend([a, b]);
+                add(meeting_round(self.members.len(), first, second), seats);
+            }
+        }
+        self.members.iter().copied().filter(|site| self.seat(*site).is_some() && !paired.contains(site)).collect()
+    }
 }
 
 /// Neighbours form groups of `size`, or all form one. Hosts that are left over borrow others in a

@@ -49,6 +49,11 @@ pub enum StackState {
 }
 
 impl Site {
+    /// A launch's own device and its second, each empty if it has none.
+    pub fn device_names(&self, binding: Binding) -> (String, String) {
+        self.facts.as_ref().map(|facts| binding.names(facts)).unwrap_or_default()
+    }
+
     pub fn new(
         plan: &Plan,
         fleet: &Fleet,

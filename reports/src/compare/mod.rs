@@ -24,6 +24,7 @@ use crate::telemetry::Notes;
 pub use sides::{Side, SideError, resolve, resolve_within, sides_in};
 pub use stats::{Estimate, RowVerdict};
 use stats::{RowSamples, Sample};
+pub(crate) use wild::median;
 
 pub const DEFAULT_THRESHOLD: f64 = 0.03;
 

@@ -73,7 +73,7 @@ fn noise(row: &Blocks) -> Option<f64> {
     Some(median(gaps)? / GAP_PER_DEVIATION)
 }
 
-fn median(mut values: Vec<f64>) -> Option<f64> {
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
     values.sort_unstable_by(f64::total_cmp);
     Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
 }

@@ -33,6 +33,10 @@ pub fn outcome(summary: &Summary) -> String {
 
     let mut out = verdict_line(summary.verdict, &sentence);
     out += &item("", &format!("Run {} of {}{label}", summary.run, summary.plan));
+    if summary.carried_over > 0 {
+        out +=
+            &item("", &format!("{} carried over from the run that it retries", count(summary.carried_over, "launch")));
+    }
     out += &findings(&summary.findings);
     out.extend(summary.skipped.iter().map(|skip| item(&format!("  {}  ", style("skip").dim()), skip)));
     if summary.findings.iter().any(|finding| finding.benchmark.is_some()) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::event::Launch;
+use crate::event::{Launch, TaskRecord};
 
 #[derive(Clone)]
 pub struct Logs(PathBuf);
@@ -41,6 +41,17 @@ impl Logs {
 
     pub fn read(&self, launch: &Launch, role: &str, stream: Stream) -> Result<String> {
         read(&self.path(launch, role, stream))
+    }
+
+    /// Copies a launch's output from another run, so that either run can be deleted.
+    pub fn adopt(&self, from: &Self, launch: &Launch, tasks: &[TaskRecord]) -> Result<()> {
+        let streams = tasks.iter().flat_map(|task| [Stream::Stdout, Stream::Stderr].map(|stream| (&task.role, stream)));
+        for (role, stream) in streams.filter(|(role, stream)| from.path(launch, role, *stream).exists()) {
+            let path = self.path(launch, role, stream);
+            fs::copy(from.path(launch, role, stream), &path)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
     }
 
     /// Relative to the run's folder.

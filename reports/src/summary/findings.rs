@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use crate::event::{BuildRecord, Omission, Outcome, Place, Variant};
 use crate::finding::{Finding, Kind, Severity};
-use crate::hostlist;
 use crate::run::{Attempt, Run, State};
 use crate::text::count;
+use crate::{diagnose, hostlist};
 
 pub fn findings(run: &Run) -> Vec<Finding> {
     findings_within(run, &|_| true)
@@ -21,6 +21,7 @@ pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding>
     let mut found = run.checks.clone();
     found.extend(failed_builds(run, wanted));
     found.extend(crate::telemetry::findings(run, &launches));
+    found.extend(diagnose::findings(run, &launches));
     found.extend(failures(&launches).into_iter().map(|finding| run.identify(finding)));
     found.extend(
         run.lost.iter().map(|lost| Finding::incomplete(format!("{} {}", lost.host, lost.reason)).on_host(&lost.host)),
@@ -60,14 +61,14 @@ fn on_hosts(finding: Finding, hosts: &[&str]) -> Finding {
 }
 
 /// A benchmark's name, with its variants where there is a matrix.
-fn titled<'a>(benchmark: &str, variants: impl Iterator<Item = &'a str>) -> String {
+pub(crate) fn titled<'a>(benchmark: &str, variants: impl Iterator<Item = &'a str>) -> String {
     let variants = variants.filter(|variant| !variant.is_empty()).unique().join("; ");
     if variants.is_empty() { benchmark.to_owned() } else { format!("{benchmark} ({variants})") }
 }
 
 fn failures(launches: &[&Attempt]) -> Vec<Finding> {
     let mut by_benchmark: IndexMap<&str, IndexMap<&Place, Vec<&Attempt>>> = IndexMap::new();
-    for attempt in launches {
+    for attempt in launches.iter().filter(|attempt| !attempt.launch.localised) {
         by_benchmark
             .entry(&attempt.launch.benchmark)
             .or_default()
@@ -111,7 +112,7 @@ fn failures(launches: &[&Attempt]) -> Vec<Finding> {
     found
 }
 
-fn located(finding: Finding, place: &Place) -> Finding {
+pub(crate) fn located(finding: Finding, place: &Place) -> Finding {
     let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
     let kind = if place.peer.is_empty() { Kind::Host } else { Kind::Link };
     Finding { kind, host: given(&place.host), device: given(&place.device), peer: given(&place.peer), ..finding }

@@ -14,6 +14,7 @@ use crate::frames::{self, Observation};
 use crate::run::{Run, State};
 use crate::telemetry::Notes;
 pub use findings::{findings, findings_within};
+pub(crate) use findings::{located, titled};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -27,6 +28,9 @@ pub struct Summary {
     pub hosts: usize,
     pub launches: usize,
     pub passed: usize,
+    /// Of the launches, those that `--retry` took from an earlier run.
+    pub carried_over: usize,
+    pub rounds: usize,
     /// What was left out for a harmless reason.
     pub skipped: Vec<String>,
     pub builds: Vec<BuildRecord>,
@@ -58,6 +62,12 @@ pub fn summarise(run: &Run) -> Result<Summary> {
         hosts: run.manifest.hosts.len(),
         launches: run.launches().count(),
         passed: run.launches().filter(|attempt| attempt.outcome() == Some(Outcome::Passed)).count(),
+        carried_over: run.launches().filter(|attempt| attempt.launch.carried_from.is_some()).count(),
+        rounds: run
+            .launches()
+            .filter(|attempt| attempt.launch.carried_from.is_none())
+            .unique_by(|attempt| attempt.launch.round)
+            .count(),
         skipped: findings::skips(run),
         builds: run.builds.clone(),
         rows: rows(run)?,

@@ -2,6 +2,7 @@
 
 mod building;
 mod deploying;
+mod fabric;
 mod faults;
 mod mpi;
 mod rocshmem;
