@@ -19,6 +19,7 @@ params:
   iterations: {type: count, help: "A fixed count, instead of one that follows from `volume`"}
   memory: {default: host, choices: [host, cuda, cuda-managed, rocm, rocm-managed], help: "Where the buffers are"}
   wait: {default: poll, choices: [poll, sleep], help: "Use sleep where the two ends share cores with others"}
+  allow_fallback: {type: boolean, default: false, help: "Pass although a transport or device that was asked for is missing"}
   args: {list: true, default: [], help: "More arguments for the client"}
 
 from_stack: ucx_perftest
@@ -35,10 +36,15 @@ timeout: 5m
 
 signature: '# iterations|Waiting for connection|API: +(protocol|transport) layer'
 parser: ucx_perftest
-# UCX only warns of these, and then measures some other path.
-fail_on: 'UCX +ERROR|UCX +WARN +(transport|network device)s? .* (is|are) not available'
+fail_on:
+  - 'UCX +ERROR'
+  # UCX only warns of these, and then measures some other path.
+  - '{% if not allow_fallback %}UCX +WARN +(transport|network device)s? .* (is|are) not available{% endif %}'
 metrics:
   - {name: latency, better: lower, size_bytes: "{{ size }}", when: test is endingwith("_lat")}
   - {name: bandwidth, better: higher, size_bytes: "{{ size }}", when: test is not endingwith("_lat")}
   # The same fact as the bandwidth, with more digits at small sizes.
   - {name: message_rate, better: higher, size_bytes: "{{ size }}", when: test is not endingwith("_lat") and size < 4096}
+  # For imports.
+  - {name: latency_mean, better: none, when: false}
+  - {name: overhead, better: none, when: false}

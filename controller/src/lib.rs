@@ -15,6 +15,8 @@ mod ssh;
 mod template;
 mod yaml;
 
+pub use plan::Importer;
+
 pub fn main() -> std::process::ExitCode {
     if fleet_agent::was_invoked() { fleet_agent::main() } else { cli::main() }
 }

@@ -2,6 +2,9 @@
 
 /// A printed unit's factor to ours. Time is `us`, bandwidth `GB/s`, compute `TFLOP/s`; any other unit stays.
 pub fn canonical(unit: &str) -> (f64, &str) {
+    if unit == "Mpps" {
+        return (1e6, "msg/s");
+    }
     let time = match unit {
         "ns" | "nsec" => Some(1e-3),
         "us" | "usec" | "µs" | "μs" => Some(1.0),
@@ -87,6 +90,7 @@ mod tests {
             ("Gflops", 1e-3, "TFLOP/s"),
             ("TFLOP/s", 1.0, "TFLOP/s"),
             ("msg/s", 1.0, "msg/s"),
+            ("Mpps", 1e6, "msg/s"),
             ("IOPS", 1.0, "IOPS"),
         ] {
             assert_eq!(canonical(printed), (factor, unit), "{printed}");

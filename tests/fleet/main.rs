@@ -6,6 +6,7 @@ mod checking;
 mod cluster;
 mod comparing;
 mod corpus;
+mod definitions;
 mod devices;
 mod guests;
 mod importing;

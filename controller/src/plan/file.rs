@@ -210,6 +210,7 @@ pub struct MetricKeys {
     pub better: Better,
     pub regex: Option<Template>,
     pub json: Option<Template>,
+    pub table: Option<super::metrics::TableKeys>,
     pub when: Option<Template>,
     pub size_bytes: Option<Data>,
     pub case: Option<Template>,

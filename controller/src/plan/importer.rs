@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 use fleet_reports::parse::Rules;
-use fleet_reports::text::printable;
 use regex::Regex;
 
 use super::BenchmarkKeys;
@@ -15,7 +14,12 @@ pub struct Importer {
 }
 
 impl Importer {
-    pub fn load(library: &Library, tool: &str, size_bytes: Option<u64>) -> Result<Self> {
+    /// As `import --tool` finds it with no further options.
+    pub fn named(tool: &str) -> Result<Self> {
+        Self::load(&Library::new(None, None)?, tool, None)
+    }
+
+    pub(crate) fn load(library: &Library, tool: &str, size_bytes: Option<u64>) -> Result<Self> {
         let keys: BenchmarkKeys = library.find(Shelf::Benchmarks, tool).context("--tool")?.parse()?;
         let signature =
             keys.signature.with_context(|| format!("{tool} cannot be imported: its definition has no `signature`"))?;
@@ -27,6 +31,6 @@ impl Importer {
     }
 
     pub fn recognises(&self, output: &str) -> bool {
-        self.signature.is_match(&printable(output))
+        self.signature.is_match(&self.rules.plain(output))
     }
 }

@@ -1,10 +1,12 @@
 //! How a benchmark's output is to be read, as the plan says it.
 
 use anyhow::Result;
-use fleet_reports::parse::{self, Metric, PARSERS, Parser, Rules, Source};
+use fleet_reports::parse::{self, Metric, PARSERS, Parser, Rules, Source, Table};
 use fleet_reports::text::suggestion;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
 
 use super::file::MetricKeys;
 use super::params::{items, size};
@@ -17,6 +19,40 @@ pub struct Reading {
     expect_sizes: Option<Data>,
     must_match: Vec<Pattern>,
     fail_on: Vec<Pattern>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TableKeys {
+    column: Template,
+    size: Option<Template>,
+    #[serde(default)]
+    binary_sizes: bool,
+    #[serde(default)]
+    case: IndexMap<String, Template>,
+    separator: Option<Template>,
+    title: Option<Template>,
+}
+
+impl TableKeys {
+    fn compile(&self) -> Result<Table> {
+        let heading = |text: &Template| {
+            // First alone, so that an error quotes what the user wrote.
+            regex(text, &text.origin)?;
+            regex(&format!("^(?:{})$", text.value), &text.origin)
+        };
+        if let Some(separator) = self.separator.as_ref().filter(|separator| separator.is_empty()) {
+            return Err(separator.origin.error("`separator` cannot be empty"));
+        }
+        Ok(Table {
+            column: heading(&self.column)?,
+            size: self.size.as_ref().map(heading).transpose()?,
+            binary_sizes: self.binary_sizes,
+            case: self.case.iter().map(|(name, text)| Ok((name.clone(), heading(text)?))).collect::<Result<_>>()?,
+            separator: self.separator.as_ref().map(|separator| separator.value.clone()),
+            title: self.title.as_ref().map(|title| regex(title, &title.origin)).transpose()?,
+        })
+    }
 }
 
 enum Pattern {
@@ -155,17 +191,20 @@ impl Reading {
 }
 
 fn source(metric: &Located<MetricKeys>, has_parser: bool) -> Result<Source> {
-    match (&metric.regex, &metric.json) {
-        (Some(pattern), None) => {
+    match (&metric.regex, &metric.json, &metric.table) {
+        (Some(pattern), None, None) => {
             let compiled = regex(pattern, &pattern.origin)?;
             parse::value_group(&compiled)
                 .ok_or_else(|| pattern.origin.error("the regex needs a group in ( ) around the value"))?;
             Ok(Source::Regex(compiled))
         }
-        (None, Some(pointer)) if pointer.starts_with('/') => Ok(Source::JsonPointer(pointer.value.clone())),
-        (None, Some(pointer)) => Err(pointer.origin.error("`json` must be a pointer such as /end/bits_per_second")),
-        (None, None) if has_parser => Ok(Source::Parser),
-        _ => Err(metric.origin.error(format!("the metric {} needs one of `regex` and `json`", metric.name))),
+        (None, Some(pointer), None) if pointer.starts_with('/') => Ok(Source::JsonPointer(pointer.value.clone())),
+        (None, Some(pointer), None) => {
+            Err(pointer.origin.error("`json` must be a pointer such as /end/bits_per_second"))
+        }
+        (None, None, Some(table)) => table.compile().map(Source::Table),
+        (None, None, None) if has_parser => Ok(Source::Parser),
+        _ => Err(metric.origin.error(format!("the metric {} needs one of `regex`, `table` and `json`", metric.name))),
     }
 }
 

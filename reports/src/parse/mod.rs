@@ -1,13 +1,21 @@
 //! From a launch's output to its figures, or to the reason why it has none. Pure functions.
 
+mod fio;
+mod gpu_burn;
 mod jsonl;
+mod launcher;
+mod matrix;
+mod nccl_tests;
+mod perftest;
 mod rocshmem;
+mod table;
 mod ucx_perftest;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use regex::Regex;
 
+pub use self::table::Table;
 use crate::event::{Better, Figure};
 use crate::{text, units};
 
@@ -36,6 +44,10 @@ impl std::fmt::Display for Incomplete {
 
 impl std::error::Error for Incomplete {}
 
+fn cut_short(row: &str) -> Incomplete {
+    Incomplete(format!("a row is cut short: {}", text::excerpt(row)))
+}
+
 #[derive(Clone)]
 pub struct Metric {
     pub name: String,
@@ -53,6 +65,7 @@ pub struct Metric {
 pub enum Source {
     Regex(Regex),
     JsonPointer(String),
+    Table(Table),
     Parser,
 }
 
@@ -61,12 +74,27 @@ pub enum Source {
 pub struct Parser {
     pub name: &'static str,
     read: fn(&str) -> Result<Vec<Reading>>,
+    /// Tells the output of an end that never prints figures.
+    is_silent_end: fn(&str) -> bool,
 }
 
-pub const PARSERS: [Parser; 3] = [
-    Parser { name: "jsonl", read: jsonl::read },
-    Parser { name: "ucx_perftest", read: ucx_perftest::read },
-    Parser { name: "rocshmem", read: rocshmem::read },
+impl Parser {
+    const fn new(name: &'static str, read: fn(&str) -> Result<Vec<Reading>>) -> Self {
+        Self { name, read, is_silent_end: |_| false }
+    }
+}
+
+pub const PARSERS: [Parser; 10] = [
+    Parser::new("jsonl", jsonl::read),
+    Parser { is_silent_end: ucx_perftest::is_server, ..Parser::new("ucx_perftest", ucx_perftest::read) },
+    Parser::new("rocshmem", rocshmem::read),
+    Parser::new("perftest", perftest::read),
+    Parser::new("nccl-tests", nccl_tests::read),
+    Parser::new("fio", fio::read),
+    Parser::new("gpu-burn", gpu_burn::read),
+    Parser::new("nvbandwidth", matrix::nvbandwidth),
+    Parser::new("transferbench", matrix::transferbench),
+    Parser::new("rocm-bandwidth-test", matrix::rocm_bandwidth_test),
 ];
 
 /// A figure as the tool printed it.
@@ -79,6 +107,16 @@ struct Reading {
     /// Settings that the tool printed, and that a plan would know already.
     context: String,
     size_bytes: Option<u64>,
+}
+
+impl Reading {
+    fn new(metric: &str, number: Number, unit: &str) -> Self {
+        Self { metric: metric.to_owned(), number, unit: Some(unit.to_owned()), ..Self::default() }
+    }
+
+    fn of(self, size_bytes: Option<u64>, case: &str, context: &str) -> Self {
+        Self { size_bytes, case: case.to_owned(), context: context.to_owned(), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -120,12 +158,21 @@ impl Rules {
         bail!("its output reports a failure: {}", text::excerpt(output[start..].lines().next().unwrap_or_default()))
     }
 
+    /// The text as the tool wrote it, without colours or a launcher's prefixes.
+    pub fn plain(&self, output: &str) -> String {
+        let text = launcher::without_tags(&text::printable(output));
+        if self.imported { launcher::without_labels(text) } else { text }
+    }
+
     pub fn read(&self, stdout: &str, stderr: &str) -> Result<Vec<Figure>> {
-        let stdout = text::printable(stdout);
-        let output = format!("{stdout}\n{}", text::printable(stderr));
+        let stdout = self.plain(stdout);
+        let output = format!("{stdout}\n{}", self.plain(stderr));
         self.screen(&output)?;
         if let Some(pattern) = self.must_match.iter().find(|pattern| !pattern.is_match(&output)) {
             bail!(Incomplete(format!("its output does not match `{pattern}`")));
+        }
+        if self.imported && self.parser.is_some_and(|parser| (parser.is_silent_end)(&stdout)) {
+            return Ok(Vec::new());
         }
         let parsed = self.parser.map(|parser| (parser.read)(&stdout)).transpose()?.unwrap_or_default();
 
@@ -134,6 +181,7 @@ impl Rules {
             let readings = match &metric.source {
                 Source::Regex(pattern) => by_regex(pattern, &output),
                 Source::JsonPointer(pointer) => by_pointer(pointer, &stdout),
+                Source::Table(table) => table.read(&stdout),
                 Source::Parser => Ok(parsed.iter().filter(|reading| reading.metric == metric.name).cloned().collect()),
             };
             let readings = readings.with_context(|| format!("cannot read {}", metric.name))?;
@@ -215,22 +263,26 @@ fn by_regex(pattern: &Regex, output: &str) -> Result<Vec<Reading>> {
     Ok(readings)
 }
 
-/// Looks in each JSON document that starts a line, since tools print banners and warnings around them.
-fn by_pointer(pointer: &str, mut rest: &str) -> Result<Vec<Reading>> {
-    let mut readings = Vec::new();
+fn by_pointer(pointer: &str, output: &str) -> Result<Vec<Reading>> {
+    let documents = documents(output);
+    let reading = |value| Ok(Reading { number: Number::from_json(value)?, ..Reading::default() });
+    documents.iter().filter_map(|document| document.pointer(pointer)).map(reading).collect()
+}
+
+/// Each JSON document that starts a line, since tools print banners and warnings around them.
+fn documents(mut rest: &str) -> Vec<serde_json::Value> {
+    let mut found = Vec::new();
     while !rest.is_empty() {
-        let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<serde_json::Value>();
+        let mut stream = serde_json::Deserializer::from_str(rest).into_iter();
         if rest.starts_with(['{', '['])
-            && let Some(Ok(document)) = documents.next()
+            && let Some(Ok(document)) = stream.next()
         {
-            if let Some(value) = document.pointer(pointer) {
-                readings.push(Reading { number: Number::from_json(value)?, ..Reading::default() });
-            }
-            rest = &rest[documents.byte_offset()..];
+            found.push(document);
+            rest = &rest[stream.byte_offset()..];
         }
         rest = rest.split_once('\n').map_or("", |(_, next)| next);
     }
-    Ok(readings)
+    found
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Incomplete, Number, Reading};
+use super::{Incomplete, Number, Reading, cut_short};
 use crate::text;
 
 const HEADINGS: [&str; 7] = [
@@ -97,7 +97,7 @@ impl Test {
             last.split_once('.').is_none_or(|(_, decimals)| decimals.len() >= 2) && last.parse::<u64>().is_err()
         });
         if !is_whole {
-            bail!(Incomplete(format!("a row is cut short: {}", text::excerpt(line))));
+            bail!(cut_short(line));
         }
         let cell =
             |heading: &str| self.columns.iter().position(|column| *column == heading).map(|column| cells[column]);

@@ -1,45 +1,58 @@
 //! The client's table of `ucx_perftest`.
 //!
-//! Only the `Final:` row is a result, and only its `overall` columns cover the whole run. `MB/s`
-//! means 2^20 bytes. The time column is a latency only where the heading says so.
+//! Only the `Final:` row is a result, and only its `overall` columns cover the whole run. An old table
+//! marks no row, so there the last one counts. `MB/s` means 2^20 bytes. The time column is a latency
+//! only where the heading says so.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::{Number, Reading};
+use super::{Incomplete, Number, Reading};
 use crate::text;
 
 pub(super) fn read(output: &str) -> Result<Vec<Reading>> {
     let mut readings = Vec::new();
-    let mut times_are_latency = false;
-    // A row without its line end may have lost digits.
-    for line in output.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
-        if line.contains("bandwidth (MB/s)") {
-            times_are_latency = line.contains("latency (usec)");
-        }
-        let Some(row) = line.trim_start().strip_prefix("Final:") else { continue };
-        let numbers = row.split_whitespace().map(Number::parse).collect::<Result<Vec<_>>>()?;
-        let (latency, bandwidth, rate) = match numbers[..] {
-            // Tests that do not time each message print a median of zero.
-            [_, median, _, mean, _, bandwidth, _, rate] => {
-                (if median.value > 0.0 { median } else { mean }, bandwidth, rate)
-            }
-            // With several threads.
-            [_, mean, bandwidth, rate] => (mean, bandwidth, rate),
-            _ => bail!("its result row has an unknown form: {}", text::excerpt(line)),
+    // Each table has this once, after the heading of its time column.
+    let parts: Vec<&str> = output.split("bandwidth (MB/s)").collect();
+    for pair in parts.windows(2) {
+        let (heading, table) = (pair[0].lines().last().unwrap_or_default(), pair[1]);
+        // A row without its line end may have lost digits.
+        let lines = table.split_inclusive('\n').filter(|line| line.ends_with('\n')).map(str::trim);
+        let is_old = !table.contains("Stage");
+        let rows: Vec<&str> = if is_old {
+            let is_row = |line: &&str| line.split_whitespace().filter(|word| word.parse::<f64>().is_ok()).count() == 8;
+            lines.rev().filter(is_row).take(1).collect()
+        } else {
+            lines.filter_map(|line| line.strip_prefix("Final:")).collect()
         };
-        let mut add = |metric: &str, number, unit: &str| {
-            readings.push(Reading {
-                metric: metric.to_owned(),
-                number,
-                unit: Some(unit.to_owned()),
-                ..Reading::default()
-            });
-        };
-        if times_are_latency {
-            add("latency", latency, "us");
+        ensure!(!rows.is_empty(), Incomplete("its table has no final row".to_owned()));
+        for row in rows {
+            readings.extend(result(row, heading.contains("latency (usec)"), is_old)?);
         }
-        add("bandwidth", bandwidth, "MiB/s");
-        add("message_rate", rate, "msg/s");
     }
     Ok(readings)
+}
+
+fn result(row: &str, says_latency: bool, is_old: bool) -> Result<Vec<Reading>> {
+    let numbers = row.split_whitespace().map(Number::parse).collect::<Result<Vec<_>>>()?;
+    let (median, mean, bandwidth, rate) = match numbers[..] {
+        // Tests that do not time each message print a median of zero.
+        [_, median, _, mean, _, bandwidth, _, rate] => ((median.value > 0.0).then_some(median), mean, bandwidth, rate),
+        // With several threads.
+        [_, mean, bandwidth, rate] => (None, mean, bandwidth, rate),
+        _ => bail!("its result row has an unknown form: {}", text::excerpt(row)),
+    };
+    let mut readings = vec![Reading::new("bandwidth", bandwidth, "MiB/s"), Reading::new("message_rate", rate, "msg/s")];
+    // An old table says latency in bandwidth tests too.
+    if says_latency && (median.is_some() || !is_old) {
+        readings.push(Reading::new("latency", median.unwrap_or(mean), "us"));
+        readings.push(Reading::new("latency_mean", mean, "us"));
+    } else {
+        readings.push(Reading::new("overhead", mean, "us"));
+    }
+    Ok(readings)
+}
+
+/// The server describes the test and prints no table.
+pub(super) fn is_server(output: &str) -> bool {
+    output.contains("Accepted connection") && output.contains("| Message size:") && !output.contains("(MB/s)")
 }

@@ -1,0 +1,28 @@
+description: Matrix multiplication on AMD GPUs with hipblaslt-bench or rocblas-bench. The result is not verified.
+params:
+  library: {default: hipblaslt, choices: [hipblaslt, rocblas], help: "The program LIBRARY-bench"}
+  precision: {default: f32_r, help: "As the program has it, such as f16_r or bf16_r"}
+  m: {type: count, default: 8192, help: "Rows of the result"}
+  n: {type: count, default: "{{ m }}", help: "Columns of the result; by default m"}
+  k: {type: count, default: "{{ m }}", help: "The inner dimension; by default m"}
+  iterations: {type: count, default: 100, help: "Timed"}
+  warmup: {type: count, default: 20, help: "Before those"}
+  args: {list: true, default: [], help: "More arguments"}
+
+requires:
+  gpu.vendor == "amd": it has no AMD GPU
+placement: gpu
+run: >-
+  {{ library }}-bench{% if library == "rocblas" %} -f gemm --lda {{ m }} --ldb {{ k }} --ldc {{ m }}{% endif %}
+  --precision {{ precision }} -m {{ m }} -n {{ n }} -k {{ k }} -i {{ iterations }} -j {{ warmup }} {{ args }}
+
+signature: '(hipblaslt|rocblas|hipblas)-Gflops|^Is supported \d+ / Total solutions'
+metrics:
+  - name: compute
+    unit: Gflops
+    better: higher
+    table: {column: '\w+-Gflops', separator: ",", case: {type: a_type, m: "[mM]", n: "[nN]", k: "[kK]"}}
+  - name: time
+    unit: us
+    better: none
+    table: {column: us, separator: ",", case: {type: a_type, m: "[mM]", n: "[nN]", k: "[kK]"}}

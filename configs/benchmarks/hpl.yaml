@@ -1,0 +1,18 @@
+description: High-Performance Linpack, on an HPL.dat of yours. Needs Open MPI.
+params:
+  folder: {required: true, help: "The folder on each host that holds HPL.dat"}
+  program: {default: xhpl, help: "The compiled benchmark"}
+  ranks: {type: count, default: 1, help: "On each host. In all there must be P x Q"}
+
+placement: fleet
+launcher: mpi
+ranks_per_host: "{{ ranks }}"
+run: cd {{ folder }} && exec {{ program }}
+timeout: 12h
+
+signature: 'HPLinpack|^T/V +N +NB'
+must_match: ['\.\.\. PASSED', '^End of Tests']
+fail_on: '\.\.\. FAILED|HPL ERROR|\b[1-9]\d* tests (completed and failed|skipped)'
+metrics:
+  - {name: compute, unit: Gflops, better: higher, table: {column: Gflops, case: {variant: T/V, n: N, nb: NB, p: P, q: Q}}}
+  - {name: time, unit: s, better: none, table: {column: Time, case: {variant: T/V, n: N, nb: NB, p: P, q: Q}}}

@@ -1,0 +1,19 @@
+description: Copies between host memory and NVIDIA GPUs, and between GPUs, with nvbandwidth.
+params:
+  tests:
+    list: true
+    default: [host_to_device_memcpy_ce, device_to_host_memcpy_ce]
+    help: As `nvbandwidth -l` names them, such as device_to_device_memcpy_write_ce. A waived one does not pass
+  args: {list: true, default: [], help: "More arguments"}
+
+requires:
+  gpu.vendor == "nvidia": it has no NVIDIA GPU
+run: nvbandwidth {{ args }} -t {{ tests }}
+timeout: 30m
+
+signature: '^nvbandwidth Version|^Running \w+_(ce|sm)\.'
+parser: nvbandwidth
+fail_on: 'CUDA_ERROR_|^\s*ERROR\b|^ASSERT|Invalid value when checking'
+metrics:
+  - {name: bandwidth, better: higher, optional: true}
+  - {name: latency, better: lower, optional: true}

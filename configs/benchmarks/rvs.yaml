@@ -1,0 +1,25 @@
+description: AMD's ROCm Validation Suite, with a configuration that has a gst or babel action.
+params:
+  config: {required: true, help: "The path of its configuration file on each host"}
+  args: {list: true, default: [], help: "More arguments"}
+
+requires:
+  gpu.vendor == "amd": it has no AMD GPU
+run: rvs -c {{ config }} {{ args }}
+timeout: 2h
+
+signature: '\[RESULT\] \[ *\d+\.\d+ *\]|\(RVS\) Summary'
+# Only the summary shows that every GPU had its turn.
+must_match: '\(RVS\) Summary(?s:.*)\| *PASS *\|.*\n\+[-=]+\+'
+fail_on: '(?i:\b(met|pass): *FALSE)|\| *FAIL *\||RVS-ERROR|^\[ERROR *\]'
+metrics:
+  # The verdict's line, which repeats the best interval.
+  - name: compute
+    unit: GFLOPS
+    better: higher
+    optional: true
+    regex: '\[(?<action>[^\]]+)\] \[GPU:: *(?<gpu>\d+)\] GFLOPS (\S+) Target GFLOPS'
+  - name: bandwidth
+    better: higher
+    optional: true
+    table: {column: '(?<unit>Mi?Bytes/sec)', case: {gpu: GPU Id, kernel: Function}, title: 'Action name :(?<action>\S+)'}

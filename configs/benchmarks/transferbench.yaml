@@ -1,0 +1,14 @@
+description: Copies between every two CPUs and AMD GPUs of a host, with TransferBench's p2p preset.
+params:
+  size: {type: size, default: 256MiB, help: "Of each copy"}
+
+requires:
+  gpu.vendor == "amd": it has no AMD GPU
+run: TransferBench p2p {{ size }}
+timeout: 30m
+
+signature: '^TransferBench v|^Bytes Per Direction|copy peak bandwidth GB/s \['
+parser: transferbench
+fail_on: '\[ERROR\]'
+metrics:
+  - {name: bandwidth, better: higher, size_bytes: "{{ size }}"}

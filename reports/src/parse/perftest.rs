@@ -1,0 +1,99 @@
+//! ib_write_bw and its kin: their tables, and `--out_json`.
+//!
+//! `MB/sec` is 2^20 bytes. Only the title says which verb ran. Two ends that share a stream repeat rows.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
+use serde_json::Value;
+
+use super::{Incomplete, Number, Reading, cut_short, documents};
+use crate::{text, units};
+
+static HEADING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"#\w+|tps average|[^#\[\]\s][^#\[\]]*\[[^\]]*\]").expect("valid"));
+
+pub(super) fn read(output: &str) -> Result<Vec<Reading>> {
+    let (mut readings, mut seen) = (Vec::new(), HashSet::new());
+    let (mut context, mut headings, mut is_open) = (String::new(), Vec::new(), false);
+    let mut rows = 0;
+    for line in output.lines().map(str::trim) {
+        let cells: Vec<&str> = line.split_whitespace().collect();
+        if line.ends_with(" Test") {
+            (context, is_open, rows) = (title(line), true, 0);
+        } else if line.starts_with("#bytes") {
+            headings = HEADING.find_iter(line).map(|heading| heading.as_str()).collect();
+            (is_open, rows) = (true, 0);
+        } else if line.starts_with("---") {
+            is_open &= rows == 0;
+        } else if !headings.is_empty()
+            && let Some(Ok(size)) = cells.first().map(|size| size.parse())
+            && cells.iter().all(|cell| cell.parse::<f64>().is_ok())
+        {
+            ensure!(cells.len() >= headings.len(), cut_short(line));
+            (is_open, rows) = (true, rows + 1);
+            if seen.insert((context.clone(), cells.clone())) {
+                let found = row(&headings, &cells)?.into_iter();
+                readings.extend(found.map(|reading| reading.of(Some(size), "", &context)));
+            }
+        }
+    }
+    ensure!(!is_open, Incomplete("it stops before the end of its table".to_owned()));
+    for document in documents(output).iter().filter(|document| document["results"].is_object()) {
+        readings.extend(from_json(document)?);
+    }
+    Ok(readings)
+}
+
+fn title(line: &str) -> String {
+    let line = line.to_lowercase();
+    let verb = ["write", "read", "send", "atomic"].into_iter().find(|verb| line.contains(verb)).unwrap_or("unknown");
+    format!("verb={verb}{}", if line.contains("bidirectional") { ",bidirectional=true" } else { "" })
+}
+
+fn row(headings: &[&str], cells: &[&str]) -> Result<Vec<Reading>> {
+    let has_median = headings.iter().any(|heading| heading.starts_with("t_typical"));
+    let mut readings = Vec::new();
+    for (heading, cell) in headings.iter().zip(cells) {
+        let (name, unit) = heading.trim_end_matches(']').split_once('[').unwrap_or((heading, ""));
+        // It prints inf where it could not time the CPU's clock, and still exits 0.
+        let number = Number::parse(cell).ok().filter(|number| name != "#iterations" || number.value > 0.0);
+        let Some(number) = number else {
+            bail!(Incomplete(format!("it measured nothing: {name} is {}", text::excerpt(cell))));
+        };
+        let unit = if unit == "MB/sec" { "MiB/sec" } else { unit };
+        match name {
+            "BW average" => readings.push(Reading::new("bandwidth", number, unit)),
+            // Zero is "not measured".
+            "BW peak" if number.value > 0.0 => readings.push(Reading::new("bandwidth_peak", number, unit)),
+            "MsgRate" => readings.push(Reading::new("message_rate", number, unit)),
+            "tps average" => readings.push(Reading::new("message_rate", number, "msg/s")),
+            "t_typical" => readings.push(Reading::new("latency", number, unit)),
+            "t_avg" => readings.push(Reading::new(if has_median { "latency_mean" } else { "latency" }, number, unit)),
+            "99% percentile" => readings.push(Reading::new("latency_p99", number, unit)),
+            _ => {}
+        }
+    }
+    Ok(readings)
+}
+
+fn from_json(document: &Value) -> Result<Vec<Reading>> {
+    let results = &document["results"];
+    let size = results["MsgSize"].as_u64().context("its results have no message size")?;
+    let mut fields = vec![("t_typical", "latency", "us"), ("t_avg", "latency_mean", "us")];
+    if let Some((bandwidth, rate)) = results["BW_average"].as_f64().zip(results["MsgRate"].as_f64()) {
+        // The file names no unit. The message rate tells which it is.
+        let fits = |unit: &&str| (bandwidth * units::canonical(unit).0 / (rate * size as f64 / 1e3) - 1.0).abs() < 0.2;
+        let unit = ["MiB/s", "Gb/s"].into_iter().find(fits);
+        let unit = unit.ok_or_else(|| Incomplete("the unit of its bandwidth cannot be told".to_owned()))?;
+        fields.extend([("BW_average", "bandwidth", unit), ("MsgRate", "message_rate", "Mpps")]);
+    }
+    let context = title(document["test_info"]["test"].as_str().unwrap_or_default());
+    (fields.into_iter().filter(|(key, ..)| !results[key].is_null()))
+        .map(|(key, metric, unit)| {
+            Ok(Reading::new(metric, Number::from_json(&results[key])?, unit).of(Some(size), "", &context))
+        })
+        .collect()
+}
