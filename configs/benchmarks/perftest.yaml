@@ -19,6 +19,7 @@ requires:
   memory == "host" or gpu: it has no GPU
   test == "bandwidth" or not bidirectional: only a bandwidth test can be bidirectional
 placement: pairs
+rails: true
 from_stack: ib_write_bw
 each: {size: "{{ sizes }}"}
 # The ends must agree on all but the device. Without -F, a CPU that scales its clock fails the test.

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::support::{AGENT, FLEETCTL, User, each, fields, sorted, shipped, tool};
+use crate::support::{AGENT, FLEETCTL, User, each, fields, shipped, sorted, tool};
 
 /// Runs `job` in this many guests at once. They work in the user's folder.
 fn in_guests(user: &User, count: usize, job: &str) {
@@ -101,6 +101,13 @@ fn real_perftest_runs_between_two_guests() {
     figures.as_array_mut().unwrap().retain(|figure| figure["better"] != "none" && figure["value"].as_f64() > Some(0.0));
     assert_eq!(
         sorted(each(&figures, &["benchmark", "host", "device", "unit"])),
-        ["loopback g1 rxe0 us", "loopback g2 rxe0 us", "read g1 rxe0 GB/s", "send g1 rxe0 us", "write g1 rxe0 GB/s", "write g2 rxe0 GB/s"]
+        [
+            "loopback g1 rxe0 us",
+            "loopback g2 rxe0 us",
+            "read g1 rxe0 GB/s",
+            "send g1 rxe0 us",
+            "write g1 rxe0 GB/s",
+            "write g2 rxe0 GB/s"
+        ]
     );
 }

@@ -13,7 +13,6 @@ use super::params::size;
 use crate::template::{Scope, Template};
 use crate::yaml::Located;
 
-
 pub struct Expectations {
     by_metric: IndexMap<String, Located<ExpectKeys>>,
     tolerance: Option<Template>,

@@ -225,7 +225,8 @@ impl Here<'_> {
         let within = self.benchmark.within.iter().map(|key| unit.outer.condition_value(key));
         unit.within = within.process_results(|mut values| values.join("\n"))?;
         if let Some(key) = self.benchmark.across.as_ref().filter(|_| self.benchmark.placement.joins_hosts()) {
-            let value = Some(unit.outer.condition_value(key)?).filter(|value| !value.is_undefined() && !value.is_none());
+            let value =
+                Some(unit.outer.condition_value(key)?).filter(|value| !value.is_undefined() && !value.is_none());
             let value = value.ok_or_else(|| anyhow!("{}: `across` needs `{}` on every host", key.origin, key.value))?;
             unit.across = Some(value.to_string());
         }

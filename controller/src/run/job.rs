@@ -168,7 +168,7 @@ impl<'a> Job<'a> {
     pub fn record(&self, launch: u64) -> Result<Launch> {
         let (benchmark, slot, end) = (self.benchmark(), self.slot, self.end(Role::Run));
         let localised = benchmark.placement.localises();
- let tolerance = benchmark.expect.tolerance(&end.scope(&[]))?.or(localised.then_some(PAIR_TOLERANCE));
+        let tolerance = benchmark.expect.tolerance(&end.scope(&[]))?.or(localised.then_some(PAIR_TOLERANCE));
         Ok(Launch {
             launch,
             attempt: 1,
@@ -186,7 +186,8 @@ impl<'a> Job<'a> {
             stacks: self.stack_keys(),
             expect: benchmark.expect.bounds(&end.scope(&[]))?,
             kin: if tolerance.is_some() { end.unit.within.clone() } else { String::new() },
- tolerance, localised,
+            tolerance,
+            localised,
             follow_up: slot.follow_up,
             carried_from: None,
             at: jiff::Timestamp::now(),

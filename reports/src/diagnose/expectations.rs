@@ -113,7 +113,9 @@ pub fn findings(launches: &[&Attempt]) -> Vec<Finding> {
             unchecked.extend(launch.expect.iter().filter_map(|(metric, bounds)| {
                 rows.keys().all(|row| row.metric != metric || !bounds.holds_at(row.size_bytes)).then_some(metric)
             }));
-            let worst = rows.iter().filter_map(|(&row, &value)| Miss::of_plan(launch, row, value).or(Miss::of_fellows(launch, row, value, usual[&row])));
+            let worst = rows.iter().filter_map(|(&row, &value)| {
+                Miss::of_plan(launch, row, value).or(Miss::of_fellows(launch, row, value, usual[&row]))
+            });
             let worst = worst.max_by(|a, b| a.distance().total_cmp(&b.distance()));
             misses.extend(worst.filter(|_| !launch.localised).map(|miss| (place, miss)));
         }

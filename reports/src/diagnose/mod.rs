@@ -19,7 +19,6 @@ pub use trials::End;
 /// Of a scan. A fabric that is still unexplained by then is ambiguous.
 pub const MAX_FOLLOW_UPS: u32 = 5;
 
-
 pub fn findings(run: &Run, launches: &[&Attempt]) -> Vec<Finding> {
     let fabrics = trials::fabrics(run, launches.iter().copied());
     let localised = fabrics.iter().flat_map(wording::findings);

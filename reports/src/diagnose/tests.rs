@@ -51,7 +51,8 @@ impl<F: Fn(Nic, Nic, u32) -> f64> Simulation<F> {
                 launch: self.run.attempts.len() as u64,
                 benchmark: "b".to_owned(),
                 place: Place { host, device, peer, peer_device },
-                tolerance: Some(0.1), localised: true,
+                tolerance: Some(0.1),
+                localised: true,
                 follow_up,
                 expect: self
                     .floor

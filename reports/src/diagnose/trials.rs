@@ -1,7 +1,5 @@
 //! Judges each direction of each pair against its fellows, and against what the plan expects.
 
-
-
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -88,7 +86,8 @@ fn fabric<'a>(run: &'a Run, places: &IndexMap<&'a Place, Vec<&'a Attempt>>) -> F
         let misses = rows.iter().filter_map(|(&row, &value)| {
             let usual = *usual.get(&class(place, row))?;
             let shared = Miss::of_plan(launch, row, usual).filter(|_| has_several_pairs);
-            let own = Miss::of_fellows(launch, row, value, usual).or(Miss::of_plan(launch, row, value).filter(|_| shared.is_none()));
+            let own = Miss::of_fellows(launch, row, value, usual)
+                .or(Miss::of_plan(launch, row, value).filter(|_| shared.is_none()));
             shared_miss = shared_miss.or(shared);
             own
         });
@@ -114,4 +113,3 @@ fn fabric<'a>(run: &'a Run, places: &IndexMap<&'a Place, Vec<&'a Attempt>>) -> F
     });
     Fabric { launch, trials: trials.collect(), shared_miss }
 }
-
