@@ -5,7 +5,7 @@ pub mod stack;
 
 tonic::include_proto!("fleet.v1");
 
-/// Raised when an older agent would misunderstand a newer controller.
+/// Raised when an older agent would misunderstand a newer controller, or lack a subcommand that it runs.
 pub const PROTOCOL: u32 = 1;
 
 /// The line after which a stream carries gRPC. Login shells print all sorts of things before it.

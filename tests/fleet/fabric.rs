@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::server::{Gpus, MLX5, fleet};
-use crate::support::{User, each, sorted};
+use crate::support::{User, each, shipped, sorted};
 
 /// A pair prints 20 if a file called `slow-HOST-NIC` names its sender, else 40.
 fn plan(user: &User, keys: &str) -> String {
@@ -89,4 +89,26 @@ fn a_figure_that_the_plan_does_not_expect_is_a_finding() {
     assert_eq!(blamed(&run("{}; tolerance: 10%").exits(1).says("good ones have 40").json()), ["nic s1 mlx5_4"]);
     run("{bandwith: {min: 1}}").exits(2).says("bandwidth");
     run("{bandwidth: {min: fast}}").exits(2).says("`fast` is not a number");
+}
+
+#[test]
+fn the_shipped_plans_write_their_commands_for_either_vendor() {
+    for (gpus, stack) in [(Gpus::Amd, "stack rccl-tests"), (Gpus::Nvidia, "stack nccl-tests")] {
+        let user = User::new();
+        fleet(&user, &[(gpus, MLX5); 4]);
+        user.fleetctl("probe --hosts hosts.yaml");
+        let preview =
+            |plan: &str| user.fleetctl(&format!("run '{}' --hosts hosts.yaml --dry-run", shipped(plan))).exits(0);
+        preview("plans/fabric.yaml").says("rdma: 32 launches").says("tcp: 0 launches").says("ib_write_bw -d mlx5_11");
+        preview("plans/acceptance.yaml").says(stack).says("rdma: 32 launches");
+        preview("plans/burn-in.yaml").says("rdma: 640 launches");
+    }
+}
+
+#[test]
+fn a_pair_that_hangs_costs_only_that_pair() {
+    let user = servers(4);
+    let plan = "benchmarks: [{name: b, placement: scan, timeout: 2s, run: 'test {{ host }} != s1 || sleep 600'}]";
+    let said = user.run(plan, "--hosts hosts.yaml --format json").exits(1);
+    assert_eq!(blamed(&said.says("s1 fails outbound").says("timed out").json()), ["host s1 null"]);
 }

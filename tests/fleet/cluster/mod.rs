@@ -7,6 +7,7 @@ mod faults;
 mod mpi;
 mod rocshmem;
 mod ssh;
+mod tools;
 mod ucx;
 
 use std::ops::{Deref, DerefMut};
