@@ -15,5 +15,6 @@ must_match:
   - '^[+|]-+ +(Integration|Hardware|Stress) .*\n(\|.*\n)*?\|[^|\n]*\| *Pass'
   - '^\| .*\n\+-+\+-+\+\n([^|+]|\z)'
 fail_on:
-  - '\| *(GPU ?\d+: *)?Fail\b'
-  - '{% if not allow_skips %}(?i)^\| *(pcie|(gpu )?memory|diagnostic|memtest|memory.bandwidth|targeted.\w+) *\| *Skip{% endif %}'
+  - '\| *(GPU ?\d+: *)?(Fail|Warn)\b'
+  # A skip of only some GPUs is on a later row, under the test's Pass.
+  - '{% if not allow_skips %}(?i)^\| *(pcie|(gpu )?memory|diagnostic|memtest|memory.bandwidth|targeted.\w+) *\|(.*\n\| *((Warning|Info|Error)[^|\n]*)?\|)* *(GPU ?\d+: *)?Skip\b{% endif %}'

@@ -36,7 +36,8 @@ timeout: "{{ duration + 600 }}"
 
 signature: '"fio version"'
 parser: fio
-fail_on: '^fio: (pid=\d+, err=|io_u error|terminating on signal)'
+# Some versions record no error for a job that a signal killed.
+fail_on: '^fio: (pid=\d+, (err|got signal)=|io_u error|terminating on signal)'
 metrics:
   - {name: bandwidth, better: higher, size_bytes: "{{ block_size }}"}
   - {name: iops, better: higher, size_bytes: "{{ block_size }}"}

@@ -18,6 +18,7 @@ timeout: "{{ duration + 300 }}"
 
 signature: "proc'd:|^Tested \\d+ GPUs|^Burning for|^GPU \\d+: .*UUID"
 parser: gpu-burn
-fail_on: 'FAULTY|\(WARNING!\)|\(DIED!\)|No clients are alive'
+# Its verdict is OK for a GPU whose worker died.
+fail_on: 'FAULTY|\(WARNING!\)|\(DIED!\)|No clients are alive|Failure during compute|Couldn.t init (CUDA|a GPU test)'
 metrics:
   - {name: compute, better: higher}

@@ -3,7 +3,7 @@ params:
   collective:
     default: all_reduce
     choices: [all_reduce, all_gather, reduce_scatter, alltoall, alltoallv, broadcast, reduce, gather, scatter, sendrecv, hypercube]
-    help: The program COLLECTIVE_perf
+    help: The program COLLECTIVE_perf. Not every build has alltoallv
   min_size: {type: size, default: 1MiB, help: "The first size"}
   max_size: {type: size, default: 8GiB, help: "The last size"}
   factor: {type: count, default: 2, help: "From one size to the next"}

@@ -13,7 +13,7 @@ timeout: 30m
 
 signature: '^nvbandwidth Version|^Running \w+_(ce|sm)\.'
 parser: nvbandwidth
-fail_on: 'CUDA_ERROR_|^\s*ERROR\b|^ASSERT|Invalid value when checking'
+fail_on: 'CUDA_ERROR_|\[cudaError|NVML_ERROR|^\s*ERROR\b|^ASSERT|Invalid value when checking'
 metrics:
   - {name: bandwidth, better: higher, optional: true}
   - {name: latency, better: lower, optional: true}
