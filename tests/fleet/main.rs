@@ -7,6 +7,7 @@ mod cluster;
 mod comparing;
 mod corpus;
 mod devices;
+mod gpus;
 mod guests;
 mod importing;
 mod launching;

@@ -1,5 +1,6 @@
 //! Benchmarks that need nothing installed. Each prints one JSON object for each figure.
 
+mod gpu;
 mod memory;
 mod tcp;
 
@@ -14,6 +15,12 @@ pub enum Bench {
     TcpServer(tcp::Server),
     /// Measure the bandwidth of host memory
     Memory(memory::Memory),
+    /// Measure the bandwidth of copies to, from, within or between GPUs
+    GpuCopy(gpu::Copies),
+    /// Measure the latency of a kernel launch
+    GpuLaunch(gpu::Launch),
+    /// Measure matrix products by the GPU vendor's BLAS
+    Gemm(gpu::Gemm),
 }
 
 impl Bench {
@@ -22,6 +29,9 @@ impl Bench {
             Self::Tcp(client) => client.run(),
             Self::TcpServer(server) => server.run(),
             Self::Memory(memory) => memory.run(),
+            Self::GpuCopy(copies) => copies.run(),
+            Self::GpuLaunch(launch) => launch.run(),
+            Self::Gemm(gemm) => gemm.run(),
         }
     }
 }

@@ -9,7 +9,7 @@ mod nvidia;
 mod pci;
 mod rdma;
 mod sysfs;
-mod toolchains;
+pub mod toolchains;
 mod topology;
 mod vendor;
 
