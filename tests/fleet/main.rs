@@ -9,6 +9,7 @@ mod corpus;
 mod definitions;
 mod devices;
 mod fabric;
+mod gpus;
 mod guests;
 mod importing;
 mod launching;
