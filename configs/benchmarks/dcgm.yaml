@@ -1,7 +1,6 @@
 description: NVIDIA's diagnostics, with dcgmi diag. It passes or fails, and gives no figures.
 params:
   level: {default: "2", choices: ["2", "3", "4"], help: "Higher takes longer. Level 1 tests no hardware"}
-  allow_skips: {type: boolean, default: false, help: "Pass although it skipped a test of PCIe, memory or stress"}
   args: {list: true, default: [], help: "More arguments"}
 
 requires:
@@ -16,5 +15,6 @@ must_match:
   - '^\| .*\n\+-+\+-+\+\n([^|+]|\z)'
 fail_on:
   - '\| *(GPU ?\d+: *)?(Fail|Warn)\b'
+incomplete_on:
   # A skip of only some GPUs is on a later row, under the test's Pass.
-  - '{% if not allow_skips %}(?i)^\| *(pcie|(gpu )?memory|diagnostic|memtest|memory.bandwidth|targeted.\w+) *\|(.*\n\| *((Warning|Info|Error)[^|\n]*)?\|)* *(GPU ?\d+: *)?Skip\b{% endif %}'
+  - '(?i)^\| *(pcie|(gpu )?memory|diagnostic|memtest|memory.bandwidth|targeted.\w+) *\|(.*\n\| *((Warning|Info|Error)[^|\n]*)?\|)* *(GPU ?\d+: *)?Skip\b'

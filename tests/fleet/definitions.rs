@@ -137,3 +137,15 @@ fn fio_cleans_up_and_writes_to_a_target_only_when_told_twice() {
     assert!(std::fs::read(&file).unwrap() != precious.as_bytes());
     assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
 }
+
+#[test]
+fn a_dcgm_run_that_skipped_a_test_on_one_gpu_has_no_verdict() {
+    let user = User::new();
+    for (second_gpu, exit) in [("Pass", 0), ("Skip", 3)] {
+        let rule = "+------+------+";
+        let rows =
+            format!("+-----  Hardware  ---+------+\n| GPU Memory | Pass - GPU: 0 |\n|  | {second_gpu} - GPU: 1 |");
+        user.write("diag.log", &format!("{rule}\n| Diagnostic | Result |\n{rows}\n{rule}\n"));
+        user.fleetctl("import --tool dcgm diag.log").exits(exit);
+    }
+}

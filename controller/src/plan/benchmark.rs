@@ -164,6 +164,7 @@ impl Benchmark {
                 entry.expect_sizes.or(base.expect_sizes),
                 &both(&base.must_match, &entry.must_match),
                 &both(&base.fail_on, &entry.fail_on),
+                &both(&base.incomplete_on, &entry.incomplete_on),
             )?,
             params: Params::new(base.params.into_iter().chain(entry.params).collect(), entry.with, &origin)?,
             repeat: repeat_count(entry.repeat.or(base.repeat).as_ref())?.unwrap_or(repeat),

@@ -145,6 +145,7 @@ pub struct BenchmarkKeys {
     pub expect_sizes: Option<Data>,
     pub must_match: Option<OneOrMany<Template>>,
     pub fail_on: Option<OneOrMany<Template>>,
+    pub incomplete_on: Option<OneOrMany<Template>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]

@@ -23,10 +23,12 @@ impl Importer {
         let keys: BenchmarkKeys = library.find(Shelf::Benchmarks, tool).context("--tool")?.parse()?;
         let signature =
             keys.signature.with_context(|| format!("{tool} cannot be imported: its definition has no `signature`"))?;
-        let patterns = [keys.must_match, keys.fail_on]
+        let patterns = [keys.must_match, keys.fail_on, keys.incomplete_on]
             .map(|patterns| patterns.map(|patterns| patterns.to_vec()).unwrap_or_default());
-        let [must_match, fail_on] = patterns.each_ref().map(|patterns| patterns.iter().collect::<Vec<_>>());
-        let reading = Reading::new(keys.parser, keys.metrics.unwrap_or_default(), None, &must_match, &fail_on)?;
+        let [must_match, fail_on, incomplete_on] =
+            patterns.each_ref().map(|patterns| patterns.iter().collect::<Vec<_>>());
+        let reading =
+            Reading::new(keys.parser, keys.metrics.unwrap_or_default(), None, &must_match, &fail_on, &incomplete_on)?;
         Ok(Self { signature: regex(&signature, &signature.origin)?, rules: reading.rules_for_import(size_bytes) })
     }
 

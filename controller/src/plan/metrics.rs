@@ -19,6 +19,7 @@ pub struct Reading {
     expect_sizes: Option<Data>,
     must_match: Vec<Pattern>,
     fail_on: Vec<Pattern>,
+    incomplete_on: Vec<Pattern>,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +104,7 @@ impl Reading {
         expect_sizes: Option<Data>,
         must_match: &[&Template],
         fail_on: &[&Template],
+        incomplete_on: &[&Template],
     ) -> Result<Self> {
         let find = |name: &Template| {
             let unknown = || {
@@ -134,6 +136,7 @@ impl Reading {
             expect_sizes,
             must_match: regexes(must_match)?,
             fail_on: regexes(fail_on)?,
+            incomplete_on: regexes(incomplete_on)?,
         })
     }
 
@@ -163,6 +166,7 @@ impl Reading {
             metrics,
             must_match: filled(&self.must_match, scope)?,
             fail_on: filled(&self.fail_on, scope)?,
+            incomplete_on: filled(&self.incomplete_on, scope)?,
             sizes,
             imported: false,
         })
@@ -184,6 +188,7 @@ impl Reading {
             metrics: self.metrics.iter().map(metric).collect(),
             must_match: fixed(&self.must_match),
             fail_on: fixed(&self.fail_on),
+            incomplete_on: fixed(&self.incomplete_on),
             sizes: Vec::new(),
             imported: true,
         }

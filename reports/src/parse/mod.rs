@@ -26,6 +26,7 @@ pub struct Rules {
     pub metrics: Vec<Metric>,
     pub must_match: Vec<Regex>,
     pub fail_on: Vec<Regex>,
+    pub incomplete_on: Vec<Regex>,
     /// Every metric must be there at each of these sizes.
     pub sizes: Vec<u64>,
     /// No plan says what this output is of, so a figure's case must.
@@ -148,7 +149,10 @@ impl Number {
 impl Rules {
     /// Whether the verdict depends on seeing all of the output.
     pub fn read_output(&self) -> bool {
-        !(self.metrics.is_empty() && self.must_match.is_empty() && self.fail_on.is_empty())
+        !(self.metrics.is_empty()
+            && self.must_match.is_empty()
+            && self.fail_on.is_empty()
+            && self.incomplete_on.is_empty())
     }
 
     /// Fails if the text holds a sign of failure.
@@ -170,6 +174,12 @@ impl Rules {
         self.screen(&output)?;
         if let Some(pattern) = self.must_match.iter().find(|pattern| !pattern.is_match(&output)) {
             bail!(Incomplete(format!("its output does not match `{pattern}`")));
+        }
+        if let Some(found) = self.incomplete_on.iter().find_map(|pattern| pattern.find(&output)) {
+            bail!(Incomplete(format!(
+                "it left something out: {}",
+                text::excerpt(&found.as_str().split_whitespace().join(" "))
+            )));
         }
         if self.imported && self.parser.is_some_and(|parser| (parser.is_silent_end)(&stdout)) {
             return Ok(Vec::new());
