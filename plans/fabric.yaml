@@ -1,5 +1,5 @@
 # Which host, NIC, link or switch is slow? Every rail is tested in both directions: with perftest
-# where there is RDMA, and with TCP elsewhere. A round takes about 5 s. A healthy fleet needs one, and
+# where there is RDMA, and with TCP elsewhere. A round takes about 6 s. A healthy fleet needs one, and
 # a bad host or NIC one or two more.
 #
 #   fleetctl run plans/fabric.yaml

@@ -21,8 +21,7 @@ const MAX_SIZE: u64 = 1 << 30;
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// Waking a sleeping thread costs more than a fast network does, so a reader polls this long first.
 const SPIN_TIME: Duration = Duration::from_micros(500);
-/// Small enough to stay in a core's cache.
-const SINK_BUFFER: usize = 256 << 10;
+const SINK_BUFFER: usize = 4 << 20;
 const MIN_ROUND_TRIPS: usize = 5;
 const MAX_ROUND_TRIPS: usize = 4_000_000;
 
@@ -147,7 +146,8 @@ fn serve(mut stream: TcpStream, job: Job) -> Result<()> {
         }
         Test::Bandwidth => {
             let (mut sink, mut total) = (vec![0; SINK_BUFFER], 0);
-            while let count @ 1.. = stream.read(&mut sink)? {
+            // With TRUNC the kernel counts the bytes and spares the copy, which is no part of the link.
+            while let (_, count @ 1..) = recv(&stream, &mut sink[..], RecvFlags::TRUNC)? {
                 total += count as u64;
             }
             stream.write_all(&total.to_be_bytes())?;

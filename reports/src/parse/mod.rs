@@ -165,7 +165,8 @@ impl Rules {
     /// The text as the tool wrote it, without colours or a launcher's prefixes.
     pub fn plain(&self, output: &str) -> String {
         let text = launcher::without_tags(&text::printable(output));
-        if self.imported { launcher::without_labels(text) } else { text }
+        // A log that was pasted from a web page has no-break spaces.
+        if self.imported { launcher::without_labels(text.replace('\u{a0}', " ")) } else { text }
     }
 
     pub fn read(&self, stdout: &str, stderr: &str) -> Result<Vec<Figure>> {

@@ -74,6 +74,9 @@ fn title(key: &RowKey, with_hardware: bool) -> String {
     let notes = [key.unit.as_str(), &direction].into_iter().filter(|note| !note.is_empty()).join(", ");
     let hardware = if with_hardware { format!(" on {}", key.hardware) } else { String::new() };
     let name = text::printable(&format!("{}: {}{hardware}", key.benchmark, key.metric));
+    if notes.is_empty() {
+        return style(name).bold().to_string();
+    }
     format!("{} {}", style(name).bold(), style(format!("({})", text::printable(&notes))).dim())
 }
 

@@ -39,7 +39,7 @@ pub fn outcome(summary: &Summary) -> String {
     }
     out += &findings(&summary.findings);
     out.extend(summary.skipped.iter().map(|skip| item(&format!("  {}  ", style("skip").dim()), skip)));
-    if summary.findings.iter().any(|finding| finding.benchmark.is_some()) {
+    if summary.passed < summary.launches && summary.findings.iter().any(|finding| finding.benchmark.is_some()) {
         out += &format!("See their output with `fleetctl logs {} --failed`.\n", summary.run);
     }
     out + &builds(&summary.builds)
