@@ -35,7 +35,6 @@ pub async fn run(stage: &Stage<'_>, live: Vec<bool>, earlier: Option<&Earlier>, 
         launches: kept.keys().max().copied().unwrap_or(0),
         begun: kept,
         owed,
-        searches: 0,
     };
     state.reschedule()?;
 
@@ -96,15 +95,18 @@ struct Dispatcher<'a> {
     /// Launches that the schedule would not make by itself.
     owed: Vec<Slot>,
     launches: u64,
-    searches: u32,
 }
 
 impl Dispatcher<'_> {
+    fn latest(&self, count: impl Fn(&Slot) -> u32) -> u32 {
+        self.begun.values().map(count).max().unwrap_or(0)
+    }
+
     fn reschedule(&mut self) -> Result<()> {
         let Stage { plan, sites, .. } = self.stage;
         let mut covered = Covered::default();
         self.begun.values().for_each(|slot| covered.add(slot));
-        let last_round = self.begun.values().map(|slot| slot.round).max().unwrap_or(0);
+        let last_round = self.latest(|slot| slot.round);
         let owed = self.owed.iter().filter(|slot| !covered.has(slot) && slot.hosts().all(|host| self.live[host]));
         let owed: Vec<_> = owed.zip(last_round + 1..).map(|(slot, round)| Slot { round, ..slot.clone() }).collect();
         owed.iter().for_each(|slot| covered.add(slot));
@@ -130,11 +132,13 @@ impl Dispatcher<'_> {
 
     /// Once all else is done, queues what the scans want tried next. False if that is nothing.
     fn follow_up(&mut self) -> Result<bool> {
-        self.searches += 1;
-        let last_round = self.begun.values().map(|slot| slot.round).max().unwrap_or(0);
-        let step = self.begun.values().map(|slot| slot.follow_up).max().unwrap_or(0) + 1;
+        let step = self.latest(|slot| slot.follow_up) + 1;
+        if step > MAX_FOLLOW_UPS {
+            return Ok(false);
+        }
+        let last_round = self.latest(|slot| slot.round);
         let slots = scan::follow_ups(self.stage, self.cells, &self.live, self.recorder.store.run(), step, last_round);
-        let Some(last) = slots.last().filter(|_| self.searches <= MAX_FOLLOW_UPS) else { return Ok(false) };
+        let Some(last) = slots.last() else { return Ok(false) };
         self.recorder.record(Event::Scheduled { launches: slots.len() as u64, rounds: last.round })?;
         self.queues.fill(slots);
         Ok(true)

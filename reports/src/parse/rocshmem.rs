@@ -130,14 +130,7 @@ impl Test {
 
         let context = [format!("test={}", self.name)].iter().chain(&self.shape).cloned().collect::<Vec<_>>().join(",");
         let case = self.data_type.as_ref().map(|name| format!("type={name}")).unwrap_or_default();
-        let reading = |(metric, number, unit): (&str, Number, &str)| Reading {
-            metric: metric.to_owned(),
-            number,
-            unit: Some(unit.to_owned()),
-            case: case.clone(),
-            context: context.clone(),
-            size_bytes: Some(size),
-        };
+        let reading = |(metric, number, unit)| Reading::new(metric, number, unit).of(Some(size), &case, &context);
         Ok(figures.into_iter().map(reading).collect())
     }
 }
