@@ -2,6 +2,7 @@
 
 use fleet_reports::compare::{Comparison, RowVerdict};
 use fleet_reports::finding::Verdict;
+use fleet_reports::report::Report;
 
 /// Of two, the later in this list wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +46,25 @@ impl From<&Comparison> for Exit {
             RowVerdict::Worse => Self::Finding,
             _ if comparison.conclusive => Self::Pass,
             _ => Self::NoVerdict,
+        }
+    }
+}
+
+impl From<&Report> for Exit {
+    fn from(report: &Report) -> Self {
+        match report {
+            Report::Run { summary, comparison, is_gate } => {
+                let gate = comparison.as_ref().filter(|_| *is_gate).map(Self::from);
+                Self::worst(gate.into_iter().chain([summary.verdict.into()]))
+            }
+            Report::Comparison(comparison) => comparison.into(),
+            Report::Ranking(ranking) if ranking.conclusive => Self::Pass,
+            Report::Ranking(_) => Self::NoVerdict,
+            Report::History(history) => match history.verdict {
+                RowVerdict::Worse => Self::Finding,
+                RowVerdict::Better | RowVerdict::Same => Self::Pass,
+                _ => Self::NoVerdict,
+            },
         }
     }
 }

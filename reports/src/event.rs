@@ -4,6 +4,7 @@
 //! `FORMAT` for anything that an older release would misread.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
 
-pub const FORMAT: u32 = 1;
+/// 2 added packed figures.
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -70,6 +72,8 @@ pub enum Event {
         launches: u64,
         rounds: u32,
     },
+    /// What the values of `Packed` stand for.
+    Columns(Vec<Column>),
     Started(Launch),
     Finished(LaunchResult),
     Closed {
@@ -167,6 +171,9 @@ pub struct Launch {
     /// By metric.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub expect: BTreeMap<String, Bounds>,
+    /// What is published for this hardware, where the plan expects nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub floors: Vec<Floor>,
     /// The fraction by which it may trail the others of its `kin`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tolerance: Option<f64>,
@@ -198,6 +205,18 @@ impl Bounds {
     }
 }
 
+/// The worst that a sound part gives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Floor {
+    pub metric: String,
+    /// Each must be a part of the figure's case.
+    pub case: Vec<String>,
+    /// The first and last size at which it holds.
+    pub sizes: (u64, u64),
+    pub value: f64,
+    pub source: String,
+}
+
 /// Where a figure was measured. A part that does not apply is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
@@ -216,7 +235,7 @@ impl std::fmt::Display for Place {
 }
 
 /// A launch's figures arrive in the same event as its outcome, so they count once or not at all.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LaunchResult {
     pub launch: u64,
     pub attempt: u32,
@@ -224,10 +243,53 @@ pub struct LaunchResult {
     pub reason: Option<String>,
     pub tasks: Vec<TaskRecord>,
     pub figures: Vec<Figure>,
+    #[serde(default, skip_serializing_if = "Packed::is_empty")]
+    pub packed: Packed,
     pub at: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A figure that thousands of imported hosts have, named once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Column {
+    pub benchmark: String,
+    pub metric: String,
+    pub device: String,
+    pub better: Better,
+}
+
+/// Values for some of the run's columns.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Packed {
+    spans: Vec<Range<u32>>,
+    values: Vec<f64>,
+}
+
+impl Packed {
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.spans.iter().cloned().flatten().map(|column| column as usize).zip(self.values.iter().copied())
+    }
+}
+
+impl FromIterator<(usize, f64)> for Packed {
+    fn from_iter<I: IntoIterator<Item = (usize, f64)>>(cells: I) -> Self {
+        let mut packed = Self::default();
+        for (column, value) in cells {
+            let column = column as u32;
+            match packed.spans.last_mut().filter(|span| span.end == column) {
+                Some(span) => span.end += 1,
+                None => packed.spans.push(column..column + 1),
+            }
+            packed.values.push(value);
+        }
+        packed
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Passed,
@@ -236,6 +298,7 @@ pub enum Outcome {
     Lost,
     Cancelled,
     /// Imported output that is cut short, or has no figure.
+    #[default]
     Incomplete,
 }
 
@@ -325,6 +388,15 @@ pub enum Better {
 
 impl Better {
     pub const ALL: [Self; 3] = [Self::Higher, Self::Lower, Self::None];
+
+    /// What turns a change into a gain.
+    pub fn sign(self) -> f64 {
+        match self {
+            Self::Higher => 1.0,
+            Self::Lower => -1.0,
+            Self::None => 0.0,
+        }
+    }
 
     pub fn as_str(self) -> &'static str {
         match self {

@@ -1,13 +1,14 @@
 //! A run's tables, for other programs.
 
 use std::io::Write;
+use std::iter::once;
 
 use anyhow::Result;
 use polars::prelude::*;
 use serde_json::Value;
 
-use crate::frames;
 use crate::run::Run;
+use crate::{frames, text};
 
 #[derive(Clone, Copy)]
 pub enum Table {
@@ -22,24 +23,41 @@ pub enum Format {
     Json,
     Csv,
     Parquet,
+    Superbench,
 }
 
 pub fn export(run: &Run, table: Table, format: Format, out: &mut impl Write) -> Result<()> {
-    let frame = match table {
-        Table::Measurements => frames::measurements(run)?,
-        Table::Telemetry => frames::telemetry(run)?,
-        Table::Launches => frames::launches(run)?,
+    let mut batches: Box<dyn Iterator<Item = Result<DataFrame>>> = match table {
+        Table::Measurements => Box::new(frames::measurements(run)),
+        Table::Telemetry => Box::new(once(frames::telemetry(run))),
+        Table::Launches => Box::new(once(frames::launches(run))),
     };
     match format {
-        Format::Parquet => parquet(frame, out),
-        Format::Csv => Ok(CsvWriter::new(out).finish(&mut without_formulas(frame)?)?),
-        Format::Jsonl => objects(&frame).try_for_each(|object| Ok(writeln!(out, "{object}")?)),
-        Format::Json => Ok(writeln!(out, "{}", Value::from_iter(objects(&frame)))?),
+        Format::Parquet => parquet(batches, out),
+        Format::Superbench => crate::superbench::export(run, out),
+        Format::Csv => batches.enumerate().try_for_each(|(index, frame)| {
+            Ok(CsvWriter::new(&mut *out).include_header(index == 0).finish(&mut without_formulas(frame?)?)?)
+        }),
+        Format::Jsonl => {
+            batches.try_for_each(|frame| objects(&frame?).try_for_each(|object| Ok(writeln!(out, "{object}")?)))
+        }
+        Format::Json => {
+            write!(out, "[")?;
+            let mut separator = "";
+            for frame in batches {
+                objects(&frame?)
+                    .try_for_each(|object| write!(out, "{}{object}", std::mem::replace(&mut separator, ",")))?;
+            }
+            Ok(writeln!(out, "]")?)
+        }
     }
 }
 
-pub(crate) fn parquet(mut frame: DataFrame, out: &mut impl Write) -> Result<()> {
-    ParquetWriter::new(out).finish(&mut frame)?;
+fn parquet(mut batches: impl Iterator<Item = Result<DataFrame>>, out: &mut impl Write) -> Result<()> {
+    let first = batches.next().expect("a table has a frame")?;
+    let mut writer = ParquetWriter::new(out).batched(first.schema())?;
+    once(Ok(first)).chain(batches).try_for_each(|frame| anyhow::Ok(writer.write_batch(&frame?)?))?;
+    writer.finish()?;
     Ok(())
 }
 
@@ -58,16 +76,9 @@ fn objects(frame: &DataFrame) -> impl Iterator<Item = Value> {
     })
 }
 
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 fn without_formulas(frame: DataFrame) -> Result<DataFrame> {
-    let guard = |column: &Column| match column.str() {
-        Ok(texts) => {
-            let guarded = texts.apply_values(|text| {
-                if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}").into() } else { text.into() }
-            });
-            guarded.into_column()
-        }
-        Err(_) => column.clone(),
+    let guard = |column: &Column| {
+        column.str().map_or_else(|_| column.clone(), |texts| texts.apply_values(text::cell).into_column())
     };
     Ok(DataFrame::new(frame.height(), frame.columns().iter().map(guard).collect())?)
 }

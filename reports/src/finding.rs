@@ -10,6 +10,9 @@ pub struct Finding {
     pub device: Option<String>,
     pub peer: Option<String>,
     pub benchmark: Option<String>,
+    /// In which the same part also did badly.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_benchmarks: Vec<String>,
     pub metric: Option<String>,
     pub value: Option<serde_json::Value>,
     pub expected: Option<serde_json::Value>,
@@ -72,6 +75,12 @@ impl Verdict {
 impl Finding {
     pub fn incomplete(message: String) -> Self {
         Self { severity: Severity::Incomplete, message, ..Self::default() }
+    }
+
+    /// A fault between two hosts, or of the set-up, is no reason to take either out of service.
+    pub fn host_to_drain(&self) -> Option<&str> {
+        let is_own = matches!(self.kind, Kind::Host | Kind::Gpu | Kind::Nic) || self.peer == self.host;
+        self.host.as_deref().filter(|_| is_own && self.severity == Severity::Fail)
     }
 
     pub fn on_host(self, host: &str) -> Self {

@@ -1,16 +1,18 @@
 //! A run as its events describe it. The live loop and a reader of the store build it in the same way.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::event::{
-    BuildRecord, Event, Figure, HostRecord, Launch, LaunchResult, LostHost, Manifest, Method, Omission, Outcome,
+    BuildRecord, Column, Event, HostRecord, Launch, LaunchResult, LostHost, Manifest, Method, Omission, Outcome,
     StackRecord,
 };
 
+use crate::figures::Figures;
 use crate::finding::{Finding, Kind};
 
 pub struct Run {
@@ -27,6 +29,8 @@ pub struct Run {
     pub attempts: BTreeMap<(u64, u32), Attempt>,
     pub state: State,
     pub ended: Option<Timestamp>,
+    pub columns: Vec<Column>,
+    pub(crate) figures: OnceLock<Figures>,
 }
 
 pub struct Attempt {
@@ -80,11 +84,15 @@ impl Run {
             attempts: BTreeMap::new(),
             state: State::Running,
             ended: None,
+            columns: Vec::new(),
+            figures: OnceLock::new(),
         }
     }
 
     pub fn apply(&mut self, event: Event) {
+        self.figures.take();
         match event {
+            Event::Columns(columns) => self.columns.extend(columns),
             Event::Host(host) => drop(self.hosts.insert(host.name.clone(), host)),
             Event::HostLost(lost) => self.lost.push(lost),
             Event::Checked(finding) => self.checks.push(finding),
@@ -115,11 +123,22 @@ impl Run {
         self.attempts.iter().filter(move |(key, _)| is_last(key)).map(|(_, attempt)| attempt)
     }
 
-    /// The figures of launches that passed.
-    pub fn measurements(&self) -> impl Iterator<Item = (&Launch, &Figure)> {
-        let passed = self.launches().filter_map(|attempt| Some((&attempt.launch, attempt.result.as_ref()?)));
-        let passed = passed.filter(|(_, result)| result.outcome == Outcome::Passed);
-        passed.flat_map(|(launch, result)| result.figures.iter().map(move |figure| (launch, figure)))
+    pub fn launch(&self, number: u64) -> Option<&Attempt> {
+        self.attempts.range((number, 0)..=(number, u32::MAX)).next_back().map(|(_, attempt)| attempt)
+    }
+
+    /// The launches whose figures count.
+    pub fn passed(&self) -> impl Iterator<Item = (&Launch, &LaunchResult)> {
+        let settled = self.launches().filter_map(|attempt| Some((&attempt.launch, attempt.result.as_ref()?)));
+        settled.filter(|(_, result)| result.outcome == Outcome::Passed)
+    }
+
+    pub fn figures(&self) -> &Figures {
+        self.figures.get_or_init(|| Figures::of(self))
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.manifest.source.is_null()
     }
 
     pub fn hardware_of(&self, host: &str) -> &str {
@@ -135,7 +154,11 @@ impl Run {
         let Some((kind, device)) =
             named("gpus").map(|gpu| (Kind::Gpu, gpu)).or(named("nics").map(|nic| (Kind::Nic, nic)))
         else {
-            return finding;
+            let by_name = finding.device.as_deref().filter(|_| finding.kind == Kind::Host && self.is_imported());
+            return Finding {
+                kind: by_name.map_or(finding.kind, |device| guess_kind(device, finding.benchmark.as_deref())),
+                ..finding
+            };
         };
         let text = |keys: &[&str]| keys.iter().find_map(|key| device[key].as_str()).map(str::to_owned);
         let kind = if finding.kind == Kind::Host { kind } else { finding.kind };
@@ -150,5 +173,16 @@ impl Run {
 
     pub fn seconds(&self) -> Option<f64> {
         self.ended.map(|ended| ended.duration_since(self.manifest.started).as_secs_f64())
+    }
+}
+
+/// Of an imported device, of which only the name is known. SuperBench numbers all of them as ranks.
+fn guess_kind(device: &str, benchmark: Option<&str>) -> Kind {
+    let name = if device.starts_with("rank") { benchmark.unwrap_or_default() } else { device };
+    let starts = |beginnings: &[&str]| beginnings.iter().any(|beginning| name.starts_with(beginning));
+    match () {
+        () if starts(&["ib", "nic", "mlx", "bnxt", "ionic", "rdma", "roce", "rxe", "eth"]) => Kind::Nic,
+        () if starts(&["cpu", "disk", "nvme", "numa"]) => Kind::Host,
+        () => Kind::Gpu,
     }
 }

@@ -40,7 +40,10 @@ impl<'a> Notes<'a> {
 
     /// For the row that these launches make.
     pub fn on(&self, launches: impl Iterator<Item = u64>) -> Vec<String> {
-        let mut notes = sentences(&launches.filter_map(|launch| self.0.get(&launch).copied()).collect_vec());
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let mut notes = sentences(&launches.sorted().filter_map(|launch| self.0.get(&launch).copied()).collect_vec());
         if notes.len() > MAX_NOTES + 1 {
             let more = notes.drain(MAX_NOTES..).count();
             notes.push(format!("{more} more such notes; see `fleetctl export --telemetry`"));

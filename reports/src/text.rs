@@ -36,6 +36,19 @@ pub fn printable(text: &str) -> String {
     plain.chars().filter(|letter| !letter.is_control() || matches!(letter, '\n' | '\t')).collect()
 }
 
+/// A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+pub fn cell(text: &str) -> std::borrow::Cow<'_, str> {
+    if text.starts_with(FORMULA_STARTS) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Without a sign, and with no more digits than a reader wants: `9%`, `0.4%`.
+pub fn percent(fraction: f64) -> String {
+    let size = fraction.abs() * 100.0;
+    format!("{}%", if size < 5.0 { (size * 10.0).round() / 10.0 } else { size.round() })
+}
+
 /// The last line that says anything, cut to a length that fits in a sentence.
 pub fn last_line(output: &str) -> Option<String> {
     let line = output.rsplit(['\n', '\r']).map(str::trim).find(|line| !line.is_empty())?;
@@ -60,6 +73,20 @@ pub fn first_error(output: &str) -> Option<String> {
             .map(excerpt)
             .or_else(|| last_line(&output)),
     }
+}
+
+/// The next few megabytes of lines, to be parsed on all cores. None are left at the end.
+pub(crate) fn some_lines(reader: &mut impl std::io::BufRead) -> std::io::Result<Vec<Vec<u8>>> {
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    while bytes < 4 << 20 && lines.last().is_none_or(|line: &Vec<u8>| line.ends_with(b"\n")) {
+        let mut line = Vec::new();
+        match reader.read_until(b'\n', &mut line)? {
+            0 => break,
+            length => bytes += length,
+        }
+        lines.push(line);
+    }
+    Ok(lines)
 }
 
 pub fn excerpt(line: &str) -> String {

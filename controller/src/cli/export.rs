@@ -5,6 +5,7 @@ use clap::ValueEnum;
 use fleet_reports::export::{self, Table};
 use fleet_reports::store::Store;
 
+use super::filter::Filter;
 use super::output::Destination;
 use crate::exit::Exit;
 
@@ -24,6 +25,8 @@ pub struct Export {
     #[arg(long, conflicts_with = "launches")]
     telemetry: bool,
     #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
     destination: Destination,
 }
 
@@ -33,6 +36,7 @@ enum Format {
     Json,
     Csv,
     Parquet,
+    Superbench,
 }
 
 impl Export {
@@ -44,12 +48,17 @@ impl Export {
             Format::Json => export::Format::Json,
             Format::Csv => export::Format::Csv,
             Format::Parquet => export::Format::Parquet,
+            Format::Superbench => export::Format::Superbench,
         };
         ensure!(
             format != export::Format::Parquet || file.is_some() || !std::io::stdout().is_terminal(),
             "Parquet is not text; name a file with --output"
         );
-        let run = store.select(self.run.as_deref())?;
+        ensure!(
+            format != export::Format::Superbench || !(self.launches || self.telemetry),
+            "SuperBench's format holds only measurements"
+        );
+        let run = self.filter.narrow(store.select(self.run.as_deref())?)?;
         let table = match (self.launches, self.telemetry) {
             (true, _) => Table::Launches,
             (_, true) => Table::Telemetry,

@@ -1,24 +1,29 @@
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use fleet_reports::event::{Event, Launch, LaunchResult, Manifest, Outcome, Place, TaskRecord, Variant};
+use fleet_reports::event::{Launch, LaunchResult, Outcome, Place, TaskRecord};
+use fleet_reports::import::{Batch, Defaults, csv, superbench};
 use fleet_reports::parse::Incomplete;
-use fleet_reports::render;
-use fleet_reports::store::{Store, Stream};
-use fleet_reports::summary::summarise;
-use itertools::Itertools;
-use jiff::Timestamp;
+use fleet_reports::store::Store;
+use fleet_reports::units::format_size;
 
 use super::ConfigArgs;
-use super::output::Output;
+use super::output::ReportOutput;
 use crate::exit::Exit;
 use crate::plan::{Importer, size};
 
+const MAX_CSV: u64 = 1 << 30;
+const MAX_SUPERBENCH: u64 = 16 << 30;
+
 /// Store a tool's existing output as a run. Each file is one repeat
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  fleetctl import --tool rocshmem --label july july/*.log")]
+#[command(
+    after_help = "Example:\n  fleetctl import --tool rocshmem --label july july/*.log\n  fleetctl import --tool superbench results-summary.jsonl"
+)]
 pub struct Import {
-    /// The benchmark that wrote the files; see `fleetctl list`
+    /// The benchmark that wrote the files (see `fleetctl list`), or `superbench` or `csv`
     #[arg(long, value_name = "NAME")]
     tool: String,
     #[arg(required = true, value_name = "FILE")]
@@ -29,50 +34,50 @@ pub struct Import {
     /// The host that the output came from
     #[arg(long, default_value = "unknown")]
     host: String,
+    /// The hosts' kind of hardware, which says that they ought to be alike
+    #[arg(long, value_name = "MODEL")]
+    hardware: Option<String>,
     /// The message size, for a tool that does not print it
     #[arg(long, value_parser = size)]
     size: Option<u64>,
     #[command(flatten)]
     configs: ConfigArgs,
     #[command(flatten)]
-    output: Output,
+    output: ReportOutput,
 }
 
 impl Import {
     pub fn run(self, store: &Store) -> Result<Exit> {
-        self.output.check()?;
-        let importer = Importer::load(&self.configs.library(None)?, &self.tool, self.size)?;
-        // All are read first, so that one wrong file stores nothing.
-        let read = |file: &PathBuf| {
-            let bytes = read_limited(file).with_context(|| format!("cannot read {}", file.display()))?;
-            let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned();
-            ensure!(!text.contains('\0'), "{} is not UTF-8 text; save it as UTF-8", file.display());
-            ensure!(importer.recognises(&text), "{} is not output of {}", file.display(), self.tool);
-            Ok(text)
+        self.output.destination.check()?;
+        let defaults = &Defaults { host: &self.host, hardware: self.hardware.as_deref().unwrap_or_default() };
+        let mut named = self.files.iter().map(|file| (file, file.display().to_string()));
+        let (batch, logs) = match self.tool.as_str() {
+            "csv" => {
+                let mut reader = csv::Reader::default();
+                named.try_for_each(|(file, name)| reader.read(&name, &text(file, MAX_CSV)?, defaults))?;
+                (reader.finish(), Vec::new())
+            }
+            "superbench" => {
+                let mut reader = superbench::Reader::default();
+                named.try_for_each(|(file, name)| {
+                    reader.read(&name, BufReader::with_capacity(1 << 20, open(file, MAX_SUPERBENCH)?), defaults)
+                })?;
+                (reader.finish(), Vec::new())
+            }
+            _ => self.logs(defaults)?,
         };
-        let texts: Vec<String> = self.files.iter().map(read).try_collect()?;
+        let (run, summary) = batch.store(store, &self.tool, self.label.clone(), &logs)?;
+        self.output.emit(&summary.into(), &[&run], store)
+    }
 
-        let manifest = Manifest {
-            hosts: vec![self.host.clone()],
-            benchmarks: vec![self.tool.clone()],
-            variants: vec![Variant::default()],
-            ..Manifest::starting(&self.tool, self.label.clone())
-        };
-        let mut writer = store.create(manifest)?;
-        for ((file, text), number) in self.files.iter().zip(&texts).zip(1..) {
-            let place = Place { host: self.host.clone(), ..Place::default() };
-            let launch = Launch {
-                launch: number.into(),
-                attempt: 1,
-                round: number,
-                repeat: number,
-                benchmark: self.tool.clone(),
-                place,
-                at: Timestamp::now(),
-                ..Launch::default()
-            };
-            writer.logs().append(&launch, "run", Stream::Stdout, text.as_bytes())?;
-            let (outcome, reason, figures) = match importer.rules.read(text, "") {
+    fn logs(&self, defaults: &Defaults) -> Result<(Batch, Vec<String>)> {
+        let importer = Importer::load(&self.configs.library(None)?, &self.tool, self.size)?;
+        let (mut batch, mut logs) = (Batch::default(), Vec::new());
+        batch.host(defaults.host, defaults.hardware);
+        for (file, repeat) in self.files.iter().zip(1..) {
+            let log = text(file, fleet_proto::OUTPUT_LIMIT)?;
+            ensure!(importer.recognises(&log), "{} is not output of {}", file.display(), self.tool);
+            let (outcome, reason, figures) = match importer.rules.read(&log, "") {
                 Ok(figures) => (Outcome::Passed, None, figures),
                 Err(error) => (
                     if error.is::<Incomplete>() { Outcome::Incomplete } else { Outcome::Failed },
@@ -80,26 +85,42 @@ impl Import {
                     Vec::new(),
                 ),
             };
-            let tasks = vec![TaskRecord {
+            let task = TaskRecord {
                 role: "run".to_owned(),
                 host: self.host.clone(),
                 ending: format!("was imported from {}", file.display()),
                 ..TaskRecord::default()
-            }];
-            let result =
-                LaunchResult { launch: launch.launch, attempt: 1, outcome, reason, tasks, figures, at: launch.at };
-            [Event::Started(launch), Event::Finished(result)].into_iter().try_for_each(|event| writer.append(event))?;
+            };
+            let place = Place { host: self.host.clone(), ..Place::default() };
+            batch.push(
+                Launch { repeat, benchmark: self.tool.clone(), place, ..Launch::default() },
+                LaunchResult { outcome, reason, tasks: vec![task], figures, ..LaunchResult::default() },
+            );
+            logs.push(log);
         }
-        let summary = summarise(&writer.close(false)?)?;
-        self.output.emit(&summary, || render::summary(&summary))?;
-        Ok(summary.verdict.into())
+        Ok((batch, logs))
     }
 }
 
-fn read_limited(file: &PathBuf) -> Result<Vec<u8>> {
-    use std::io::Read;
+fn too_large(path: &Path, limit: u64) -> String {
+    format!("{} is larger than the limit of {}", path.display(), format_size(limit))
+}
+
+fn open(path: &Path, limit: u64) -> Result<File> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(file.metadata()?.len() <= limit, too_large(path, limit));
+    Ok(file)
+}
+
+fn text(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    std::fs::File::open(file)?.take(fleet_proto::OUTPUT_LIMIT + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= fleet_proto::OUTPUT_LIMIT, "it is larger than the limit of 64 MiB");
-    Ok(bytes)
+    open(path, limit)?
+        .take(limit + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() as u64 <= limit, too_large(path, limit));
+    // A tool's log may hold a stray byte. In a table it would change a name.
+    let is_text = !bytes.contains(&0) && (limit != MAX_CSV || str::from_utf8(&bytes).is_ok());
+    ensure!(is_text, "{} is not UTF-8 text; save it as UTF-8", path.display());
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }

@@ -1,10 +1,12 @@
 //! The command line: one file for each command.
 
+mod baseline;
 mod cache;
 mod check;
 mod deploy;
 mod exec;
 mod export;
+mod filter;
 mod import;
 mod init;
 mod list;
@@ -14,6 +16,7 @@ mod probe;
 mod report;
 mod run;
 mod runs;
+mod standards;
 mod status;
 
 use std::path::{Path, PathBuf};
@@ -70,6 +73,7 @@ enum Command {
     Runs(runs::Runs),
     Logs(logs::Logs),
     Report(report::Report),
+    Baseline(baseline::Baseline),
     Import(import::Import),
     Export(export::Export),
     List(list::List),
@@ -131,6 +135,7 @@ pub fn main() -> ExitCode {
         Command::Runs(command) => command.run(store),
         Command::Logs(command) => command.run(store),
         Command::Report(command) => command.run(store),
+        Command::Baseline(command) => command.run(store),
         Command::Import(command) => command.run(store),
         Command::Cache(command) => with_hosts(command.run(store)),
         Command::Export(command) => command.run(store),

@@ -5,9 +5,16 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use fleet_reports::finding::Severity;
 use fleet_reports::hostlist::{self, fold};
-use fleet_reports::render::item;
+use fleet_reports::render::{self, item};
+use fleet_reports::report::Report;
+use fleet_reports::run::Run;
+use fleet_reports::store::Store;
+use fleet_reports::text::count;
 use serde::Serialize;
+
+use crate::exit::Exit;
 
 /// A line for the user on standard error.
 pub fn note(line: &str) {
@@ -92,6 +99,72 @@ impl Output {
                 .map_err(io::Error::from)
                 .and_then(|()| writeln!(out))?),
         })
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ReportFormat {
+    #[value(alias = "text")]
+    Table,
+    Json,
+    #[value(alias = "markdown")]
+    Md,
+    Html,
+    Csv,
+    Junit,
+    Hostlist,
+}
+
+/// For the commands that end in a report.
+#[derive(clap::Args)]
+pub struct ReportOutput {
+    /// The form of the report [default: html for an --output of that ending, else table]
+    #[arg(long, value_enum)]
+    format: Option<ReportFormat>,
+    #[command(flatten)]
+    pub destination: Destination,
+}
+
+impl ReportOutput {
+    fn format(&self) -> render::Format {
+        let is_page = self
+            .destination
+            .output
+            .as_ref()
+            .is_some_and(|path| path.extension().is_some_and(|ending| ending == "html"));
+        match self.format.unwrap_or(if is_page { ReportFormat::Html } else { ReportFormat::Table }) {
+            ReportFormat::Table => render::Format::Table,
+            ReportFormat::Json => render::Format::Json,
+            ReportFormat::Md => render::Format::Markdown,
+            ReportFormat::Html => render::Format::Html,
+            ReportFormat::Csv => render::Format::Csv,
+            ReportFormat::Junit => render::Format::Junit,
+            ReportFormat::Hostlist => render::Format::Hostlist,
+        }
+    }
+
+    /// For a result that is no report, and so has only two forms.
+    pub fn plain(&self) -> Result<Output> {
+        let format = match self.format() {
+            render::Format::Table => Format::Table,
+            render::Format::Json => Format::Json,
+            _ => anyhow::bail!("--format: a dry run is shown as table or json"),
+        };
+        Ok(Output { format, destination: Destination { output: self.destination.output.clone() } })
+    }
+
+    pub fn emit(&self, report: &Report, runs: &[&Run], store: &Store) -> Result<Exit> {
+        let text = render::render(report, self.format(), runs, store)?;
+        self.destination.write(|out| Ok(out.write_all(text.as_bytes())?))?;
+        let unplaced =
+            report.findings().iter().filter(|own| own.severity > Severity::Warn && own.host_to_drain().is_none());
+        match unplaced.count() {
+            left @ 1.. if self.format() == render::Format::Hostlist => {
+                note(&format!("Not on this list: {} that no one host is known to cause.", count(left, "finding")))
+            }
+            _ => {}
+        }
+        Ok(report.into())
     }
 }
 

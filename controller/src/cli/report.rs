@@ -1,27 +1,46 @@
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use fleet_reports::compare::history::history;
+use fleet_reports::compare::ranking::rank;
 use fleet_reports::compare::{self, DEFAULT_THRESHOLD};
-use fleet_reports::render;
+use fleet_reports::event::Manifest;
+use fleet_reports::report::Report as Computed;
 use fleet_reports::store::Store;
-use fleet_reports::summary::summarise;
+use fleet_reports::summary::{Summary, with_findings};
+use itertools::Itertools;
 
-use super::output::Output;
+use super::filter::Filter;
+use super::output::ReportOutput;
+use super::standards::Standards;
 use crate::exit::Exit;
 
 /// Report on a stored run, or compare variants or runs
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  fleetctl report\n  fleetctl report --compare 7.13 7.14\n  fleetctl report --compare before after --format json"
+    after_help = "Example:\n  fleetctl report --output report.html\n  fleetctl report --compare 7.13 7.14 --where 'size_bytes >= 65536'\n  fleetctl report --format hostlist"
 )]
 pub struct Report {
     /// An id, a unique prefix of one, or a label [default: the latest run]
     run: Option<String>,
     /// Judge each later side against A. A side is a matrix value, a label or a run id
-    #[arg(long, num_args = 2.., value_names = ["A", "B"])]
+    #[arg(long, num_args = 2.., value_names = ["A", "B"], conflicts_with_all = ["by", "history", "Standards"])]
     compare: Vec<String>,
+    /// Rank the values of this matrix axis
+    #[arg(long, value_name = "AXIS", conflicts_with_all = ["history", "Standards"])]
+    by: Option<String>,
+    /// Show each metric over the stored runs up to RUN, and where it stepped
+    #[arg(long, conflicts_with = "Standards")]
+    history: bool,
+    /// How many runs the history reaches back
+    #[arg(long, value_name = "N", default_value_t = 100, requires = "history", value_parser = clap::value_parser!(u32).range(2..))]
+    last: u32,
+    #[command(flatten)]
+    standards: Standards,
+    #[command(flatten)]
+    filter: Filter,
     #[command(flatten)]
     threshold: Threshold,
     #[command(flatten)]
-    output: Output,
+    output: ReportOutput,
 }
 
 #[derive(clap::Args)]
@@ -44,7 +63,7 @@ fn percentage(text: &str) -> Result<f64> {
         .ok()
         .filter(|percent| *percent > 0.0 && *percent < 100.0)
         .context("write a percentage such as 5%")?;
-    anyhow::ensure!(
+    ensure!(
         percent >= 1.0 || text.ends_with('%'),
         "write {percent}% or {}%, whichever you mean",
         (percent * 1e6).round() / 1e4
@@ -54,17 +73,55 @@ fn percentage(text: &str) -> Result<f64> {
 
 impl Report {
     pub fn run(self, store: &Store) -> Result<Exit> {
-        if self.compare.is_empty() {
-            let summary = summarise(&store.select(self.run.as_deref())?)?;
-            self.output.emit(&summary, || render::summary(&summary))?;
-            return Ok(summary.verdict.into());
+        self.output.destination.check()?;
+        match &self.by {
+            Some(axis) => self.rank(store, axis),
+            None if self.history => self.history(store),
+            None if self.compare.is_empty() => self.summarise(store),
+            None => self.compare(store),
         }
+    }
+
+    fn summarise(&self, store: &Store) -> Result<Exit> {
+        let (mut run, mut violations) = (store.select(self.run.as_deref())?, Vec::new());
+        let findings = self.filter.judge(&mut run, |run| {
+            let findings;
+            (findings, violations) = self.standards.judge(run, self.filter.is_empty())?;
+            Ok(findings)
+        })?;
+        violations.retain(|own| self.filter.is_empty() || run.manifest.hosts.contains(&own.host));
+        self.output.emit(&Summary { violations, ..with_findings(&run, findings) }.into(), &[&run], store)
+    }
+
+    fn compare(&self, store: &Store) -> Result<Exit> {
+        let open = |manifest: &Manifest| self.filter.narrow(store.open(manifest.clone())?);
         let sides = match &self.run {
-            Some(run) => compare::resolve_within(store.select(Some(run))?.into(), &self.compare)?,
-            None => compare::resolve(store, &self.compare)?,
+            Some(name) => compare::resolve_within(open(&store.named(Some(name))?)?.into(), &self.compare)?,
+            None => compare::resolve(store, &open, &self.compare)?,
         };
-        let comparison = compare::compare(&sides, self.threshold.fraction())?;
-        self.output.emit(&comparison, || render::comparison(&comparison))?;
-        Ok(Exit::from(&comparison))
+        let runs = sides.iter().map(|side| &*side.run).unique_by(|run| &run.manifest.id).collect_vec();
+        self.output.emit(&Computed::Comparison(compare::compare(&sides, self.threshold.fraction())?), &runs, store)
+    }
+
+    fn rank(&self, store: &Store, axis: &str) -> Result<Exit> {
+        let has_axis =
+            |manifest: &Manifest| self.run.is_none() && manifest.variants.iter().any(|own| own.0.contains_key(axis));
+        let newest = store.manifests()?.flatten().find(has_axis);
+        let run = self.filter.narrow(store.open(newest.map_or_else(|| store.named(self.run.as_deref()), Ok)?)?)?;
+        self.output.emit(&Computed::Ranking(rank(&run, axis, self.threshold.fraction())?), &[&run], store)
+    }
+
+    fn history(&self, store: &Store) -> Result<Exit> {
+        let last = store.named(self.run.as_deref())?;
+        let wanted =
+            store.manifests()?.filter_ok(|own| own.id <= last.id && (self.run.is_none() || own.name == last.name));
+        let mut manifests: Vec<Manifest> = wanted.take(self.last as usize).try_collect()?;
+        manifests.reverse();
+        let open = |manifest: &Manifest| Ok(self.filter.narrow_if_possible(store.open(manifest.clone())?));
+        let history = history(&manifests, &open, self.threshold.fraction())?;
+        if history.rows.is_empty() {
+            self.filter.narrow(store.open(last)?)?;
+        }
+        self.output.emit(&Computed::History(history), &[], store)
     }
 }

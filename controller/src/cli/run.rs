@@ -3,14 +3,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use fleet_reports::compare::{self, Comparison};
-use fleet_reports::render;
+use fleet_reports::compare;
+use fleet_reports::report::Report;
 use fleet_reports::run::State;
 use fleet_reports::store::Store;
-use fleet_reports::summary::{Summary, summarise};
-use serde::Serialize;
+use fleet_reports::summary::Summary;
 
-use super::output::{Output, note};
+use super::output::{ReportOutput, note};
 use super::probe::probe_hosts;
 use super::report::Threshold;
 use super::{ConfigArgs, FleetArgs};
@@ -55,19 +54,12 @@ pub struct Run {
     #[command(flatten)]
     configs: ConfigArgs,
     #[command(flatten)]
-    output: Output,
-}
-
-#[derive(Serialize)]
-struct Report {
-    #[serde(flatten)]
-    summary: Summary,
-    comparison: Option<Comparison>,
+    output: ReportOutput,
 }
 
 impl Run {
     pub async fn run(self, store: &Store) -> Result<Exit> {
-        self.output.check()?;
+        self.output.destination.check()?;
         let earlier = self.retry.as_ref().map(|name| Earlier::load(store, name.as_deref())).transpose()?;
         let (path, overrides) = match &earlier {
             Some(earlier) => (&earlier.asked.path, &earlier.asked.overrides),
@@ -105,7 +97,7 @@ impl Run {
         compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
         if self.dry_run {
             let preview = dry_run::dry_run(&plan, &fleet, &RememberedFacts::load(store))?;
-            self.output.emit(&preview, || preview.render())?;
+            self.output.plain()?.emit(&preview, || preview.render())?;
             return Ok(Exit::Pass);
         }
 
@@ -115,28 +107,21 @@ impl Run {
             wait: self.wait.unwrap_or_default(),
             earlier,
         };
-        let run = run::run(&plan, &fleet, store, self.fleet.connector(), options).await?;
-        self.report(&plan, Rc::new(run)).context(Aborted)
+        let (run, summary) = run::run(&plan, &fleet, store, self.fleet.connector(), options).await?;
+        self.report(&plan, Rc::new(run), summary, store).context(Aborted)
     }
 
-    fn report(&self, plan: &Plan, run: Rc<fleet_reports::run::Run>) -> Result<Exit> {
-        let summary = summarise(&run)?;
-        let asked = !self.compare.is_empty();
-        let names =
-            if asked { Some(self.compare.clone()) } else { plan.natural_sides().filter(|_| !summary.rows.is_empty()) };
+    fn report(&self, plan: &Plan, run: Rc<fleet_reports::run::Run>, summary: Summary, store: &Store) -> Result<Exit> {
+        let is_gate = !self.compare.is_empty();
+        let names = if is_gate {
+            Some(self.compare.clone())
+        } else {
+            plan.natural_sides().filter(|_| !summary.rows.is_empty())
+        };
         let comparison = names
             .map(|names| compare::compare(&compare::resolve_within(run.clone(), &names)?, self.threshold.fraction()))
             .transpose()?;
-
-        let interrupted = (run.state == State::Interrupted).then_some(Exit::Interrupted);
-        let judged = comparison.as_ref().filter(|_| asked).map(Exit::from);
-        let exit = Exit::worst([summary.verdict.into()].into_iter().chain(judged).chain(interrupted));
-
-        let report = Report { summary, comparison };
-        self.output.emit(&report, || match &report.comparison {
-            Some(comparison) => render::run_with_comparison(&report.summary, comparison),
-            None => render::summary(&report.summary),
-        })?;
-        Ok(exit)
+        let exit = self.output.emit(&Report::Run { summary: summary.into(), comparison, is_gate }, &[&run], store)?;
+        Ok(if run.state == State::Interrupted { Exit::Interrupted } else { exit })
     }
 }

@@ -15,8 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Host, Transport, hosts_file};
 use crate::plan::host_scope;
-use crate::template::{Template, is_unknown, word};
-use crate::yaml::Origin;
+use crate::template::Condition;
 
 const DEPLOYED: &str = "fleet.json";
 const FACTS: &str = "facts.json";
@@ -143,18 +142,9 @@ impl Fleet {
     }
 
     fn matches(&self, host: &Host, facts: Option<&Facts>, limit: &str) -> Result<bool> {
-        static KEY_VALUE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([\w.]+)=([^=].*)$").expect("valid"));
-        let scope = host_scope(host, facts, &self.label_names, true);
-        let template = |text: &str| Template { origin: Origin::option("--limit"), value: text.to_owned() };
-        let key_value = KEY_VALUE.captures(limit);
-        let subject = key_value.as_ref().map_or(limit, |found| found.get(1).map_or(limit, |key| key.as_str()));
-
-        let value = scope.condition_value(&template(subject))?;
-        ensure!(
-            !is_unknown(&value),
-            "--limit: the facts of {} are not known yet; deploy it, or limit by name or label",
-            host.name
-        );
-        Ok(key_value.map_or(value.is_true(), |found| word(&value).is_ok_and(|text| text == found[2])))
+        let holds = Condition::new("--limit", limit).holds(&host_scope(host, facts, &self.label_names, true))?;
+        holds.with_context(|| {
+            format!("--limit: the facts of {} are not known yet; deploy it, or limit by name or label", host.name)
+        })
     }
 }

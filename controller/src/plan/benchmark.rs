@@ -25,6 +25,8 @@ const MAX_EACH: usize = 10_000;
 
 pub struct Benchmark {
     pub name: String,
+    /// The one that it uses, or its name.
+    pub definition: String,
     pub placement: Placement,
     /// A host's devices run at once.
     pub concurrent: bool,
@@ -105,7 +107,8 @@ impl Benchmark {
         if let Some(uses) = &base.uses {
             return Err(uses.origin.error("a definition cannot use another"));
         }
-        let name = entry.name.or(entry.uses.map(|uses| uses.value)).filter(|name| !name.is_empty());
+        let uses = entry.uses.map(|uses| uses.value);
+        let name = entry.name.or(uses.clone()).filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| origin.error("a benchmark needs `name` or `uses`"))?;
         let run = entry.run.or(base.run).ok_or_else(|| origin.error(format!("{name} needs `run` or `uses`")))?;
         let env: Env = base.env.into_iter().chain(entry.env).collect();
@@ -177,6 +180,7 @@ impl Benchmark {
             definition_when: base.when,
             timeout: entry.timeout.or(base.timeout),
             idle_timeout: entry.idle_timeout.or(base.idle_timeout),
+            definition: uses.unwrap_or_else(|| name.clone()),
             name,
             placement,
             env,

@@ -3,6 +3,7 @@
 mod benchmark;
 mod expect;
 mod file;
+mod floors;
 mod importer;
 mod matrix;
 mod metrics;
@@ -74,6 +75,7 @@ pub struct Plan {
     pub check: bool,
     pub limits: Limits,
     pub catalogue: Catalogue,
+    pub floors: floors::Floors,
     pub telemetry: bool,
     pub packages: Packages,
     pub build_only: bool,
@@ -158,6 +160,7 @@ impl Plan {
             check: file.check,
             limits: Limits::load(library, file.limits.map(|limits| path.with_file_name("").join(limits)).as_deref())?,
             catalogue: Catalogue::load(library)?,
+            floors: floors::Floors::load(library)?,
             telemetry: file.telemetry.unwrap_or(true),
             stacks,
             build_only: overrides.build_only || benchmarks.is_empty(),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use fleet_proto::RANK_COMMAND_VARIABLE;
+use fleet_reports::diagnose::PAIR_TOLERANCE;
 use fleet_reports::event::{Launch, Place};
 use fleet_reports::hostlist::compress;
 use fleet_reports::parse::Rules;
@@ -19,7 +20,6 @@ use crate::inventory::Transport;
 use crate::plan::{Benchmark, Mpi, Plan};
 use crate::template::{Template, Value, quote};
 
-const PAIR_TOLERANCE: f64 = 0.1;
 const LOOPBACK: &str = "127.0.0.1";
 
 #[derive(Clone, Copy)]
@@ -169,6 +169,9 @@ impl<'a> Job<'a> {
         let (benchmark, slot, end) = (self.benchmark(), self.slot, self.end(Role::Run));
         let localised = benchmark.placement.localises();
         let tolerance = benchmark.expect.tolerance(&end.scope(&[]))?.or(localised.then_some(PAIR_TOLERANCE));
+        let expect = benchmark.expect.bounds(&end.scope(&[]))?;
+        let mut floors = self.plan.floors.of(&benchmark.definition, &end.scope(&[]), slot.seats.len())?;
+        floors.retain(|floor| !expect.contains_key(&floor.metric));
         Ok(Launch {
             launch,
             attempt: 1,
@@ -184,8 +187,9 @@ impl<'a> Job<'a> {
                 .map(|host| self.sites[host].host.name.clone())
                 .collect(),
             stacks: self.stack_keys(),
-            expect: benchmark.expect.bounds(&end.scope(&[]))?,
-            kin: if tolerance.is_some() { end.unit.within.clone() } else { String::new() },
+            expect,
+            floors,
+            kin: end.unit.within.clone(),
             tolerance,
             localised,
             follow_up: slot.follow_up,

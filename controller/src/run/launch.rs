@@ -149,6 +149,7 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
             tasks,
             figures,
             at: Timestamp::now(),
+            ..LaunchResult::default()
         },
         lost,
     })

@@ -29,6 +29,7 @@ use fleet_reports::event::{Event, LostHost, Manifest};
 use fleet_reports::finding::Severity;
 use fleet_reports::run::Run;
 use fleet_reports::store::{Logs, RunWriter, Store};
+use fleet_reports::summary::Summary;
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
@@ -96,7 +97,7 @@ pub async fn run(
     store: &Store,
     connector: Arc<Connector>,
     options: Options,
-) -> Result<Run> {
+) -> Result<(Run, Summary)> {
     let manifest = Manifest {
         hosts: fleet.names(),
         benchmarks: plan

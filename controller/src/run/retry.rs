@@ -106,7 +106,10 @@ fn concerns(finding: &Finding, launch: &Launch) -> bool {
         let is_device = device.is_empty() || finding.device.as_ref().is_none_or(|blamed| blamed == device);
         at == host && is_device && finding.peer.as_ref().is_none_or(|peer| peer == other)
     };
-    finding.benchmark.as_ref().is_none_or(|benchmark| *benchmark == launch.benchmark)
+    finding
+        .benchmark
+        .as_ref()
+        .is_none_or(|first| finding.other_benchmarks.iter().chain([first]).contains(&launch.benchmark))
         && (is_at(&place.host, &place.device, &place.peer)
             || is_at(&place.peer, &place.peer_device, &place.host)
             || (finding.peer.is_none() && launch.group.contains(host)))

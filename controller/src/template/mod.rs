@@ -1,5 +1,6 @@
 //! Templates and conditions, in minijinja.
 
+mod condition;
 mod filters;
 mod shell;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use regex::Regex;
 
 use crate::yaml::{Located, Origin};
+pub use condition::Condition;
 pub use shell::quote;
 pub use unknown::{is_unknown, unknown};
 

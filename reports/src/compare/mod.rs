@@ -1,30 +1,31 @@
 //! Compares sides: each later one against the first.
 
 mod differences;
+pub mod history;
+mod moves;
+pub mod ranking;
 mod sides;
 #[cfg(test)]
 mod simulation;
 mod stats;
-mod variance;
 mod wild;
 
 use std::collections::HashMap;
 
 use anyhow::Result;
-use indexmap::IndexSet;
-use itertools::{Itertools, izip};
-use polars::prelude::*;
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::event::Better;
+use crate::figures::{RowKey, sort_rows};
 use crate::finding::{Finding, Severity};
-use crate::frames::{self, Observation, RowKey};
 use crate::summary::findings_within;
 use crate::telemetry::Notes;
-pub use sides::{Side, SideError, resolve, resolve_within, sides_in};
+pub use moves::{BenchmarkSummary, Move};
+pub use sides::{Open, Side, SideError, resolve, resolve_within, sides_in};
 pub use stats::{Estimate, RowVerdict};
 use stats::{RowSamples, Sample};
-pub(crate) use wild::median;
 
 pub const DEFAULT_THRESHOLD: f64 = 0.03;
 
@@ -39,6 +40,7 @@ pub struct Comparison {
     /// What else differs between the sides.
     pub differences: Vec<String>,
     pub findings: Vec<Finding>,
+    pub benchmarks: Vec<BenchmarkSummary>,
     pub rows: Vec<Row>,
 }
 
@@ -63,7 +65,7 @@ pub struct Row {
 pub fn compare(sides: &[Side], threshold: f64) -> Result<Comparison> {
     let axes = sides.iter().filter_map(Side::axis).unique().collect_vec();
     let mut paired = paired_rows(sides, &axes)?;
-    frames::sort_rows(&mut paired, &sides[0].run.manifest.benchmarks, |(_, key, _)| key);
+    sort_rows(&mut paired, &sides[0].run.manifest.benchmarks, |(_, key, _)| key);
     paired.sort_by_key(|(side, ..)| *side);
 
     // Like rows are those of one metric of one benchmark: a sweep's sizes, and the other axes' values.
@@ -121,6 +123,7 @@ pub fn compare(sides: &[Side], threshold: f64) -> Result<Comparison> {
         interleaved: sides.iter().map(|side| &side.run.manifest.id).all_equal(),
         differences: sides[1..].iter().flat_map(|side| differences::between(&sides[0], side, &axes)).unique().collect(),
         findings,
+        benchmarks: moves::summaries(&rows, threshold),
         rows,
     })
 }
@@ -129,17 +132,23 @@ pub fn compare(sides: &[Side], threshold: f64) -> Result<Comparison> {
 fn paired_rows(sides: &[Side], axes: &[&str]) -> Result<Vec<(usize, RowKey, Vec<Sample>)>> {
     let other_axes: Vec<HashMap<String, String>> = sides.iter().map(|side| side.other_axes(axes)).try_collect()?;
     let mut places = IndexSet::new();
-    let mut observations = Vec::new();
+    let mut by_row: IndexMap<RowKey, Vec<(usize, Sample)>> = IndexMap::new();
     for (index, side) in sides.iter().enumerate() {
-        for (launch, figure) in side.run.measurements() {
-            if let Some(variant) = other_axes[index].get(&launch.variant) {
-                let (hardware, place) =
-                    (side.run.hardware_of(&launch.place.host), places.insert_full(&launch.place).0 as u32);
-                observations.push(Observation { launch, figure, variant, hardware, side: index as u32, place });
-            }
+        let figures = side.run.figures();
+        let shared = figures.spots.iter().map(|spot| places.insert_full(&spot.place).0 as u32).collect_vec();
+        for row in &figures.rows {
+            let Some(variant) = other_axes[index].get(&row.key.variant) else { continue };
+            let samples = row.samples.iter().map(|own| Sample {
+                later: index > 0,
+                place: shared[own.spot as usize],
+                launch: own.launch,
+                value: own.value,
+                resolution: own.resolution.into(),
+            });
+            let key = RowKey { variant: variant.clone(), ..row.key.clone() };
+            by_row.entry(key).or_default().extend(samples.map(|sample| (index, sample)));
         }
     }
-    let (keys, frame) = frames::by_row(&observations, ["side", "place", "launch", "value", "resolution"].map(col))?;
 
     // A plan may say with `when` that a benchmark is not for some variant. That is not a gap.
     let meant_to_run = |index: usize, key: &RowKey| {
@@ -153,22 +162,7 @@ fn paired_rows(sides: &[Side], axes: &[&str]) -> Result<Vec<(usize, RowKey, Vec<
             || sides[index].axis().is_none()
     };
     let mut rows = Vec::new();
-    for (row, key) in keys.into_iter().enumerate() {
-        let list = |name: &str| frames::list(&frame, name, row);
-        let [side, place, launch, value, resolution] =
-            [list("side")?, list("place")?, list("launch")?, list("value")?, list("resolution")?];
-        let samples = izip!(
-            side.u32()?.iter().flatten(),
-            place.u32()?.iter().flatten(),
-            launch.u64()?.iter().flatten(),
-            value.f64()?.iter().flatten(),
-            resolution.f64()?.iter().flatten()
-        );
-        let samples = samples
-            .map(|(side, place, launch, value, resolution)| {
-                (side as usize, Sample { later: side > 0, place, launch, value, resolution })
-            })
-            .collect_vec();
+    for (key, samples) in by_row {
         for later in 1..sides.len() {
             let pair =
                 samples.iter().filter(|(side, _)| [0, later].contains(side)).map(|(_, sample)| *sample).collect_vec();

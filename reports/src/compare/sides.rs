@@ -34,6 +34,10 @@ impl std::fmt::Display for SideError {
 impl std::error::Error for SideError {}
 
 impl Side {
+    pub(super) fn whole(run: Run) -> Self {
+        Self { name: run.manifest.id.clone(), run: run.into(), selection: None }
+    }
+
     pub fn axis(&self) -> Option<&str> {
         self.selection.as_ref().map(|(axis, _)| axis.as_str())
     }
@@ -106,15 +110,18 @@ pub fn resolve_within(run: Rc<Run>, names: &[String]) -> Result<Vec<Side>> {
         .collect())
 }
 
+/// Reads a stored run, or as much of it as the user asked for.
+pub type Open<'a> = &'a dyn Fn(&Manifest) -> Result<Run>;
+
 /// Prefers the newest run that holds every side, since its launches were interleaved.
-pub fn resolve(store: &Store, names: &[String]) -> Result<Vec<Side>> {
+pub fn resolve(store: &Store, open: Open, names: &[String]) -> Result<Vec<Side>> {
     let manifests: Vec<Manifest> = store.manifests()?.try_collect()?;
     for manifest in &manifests {
         if selections(&manifest.variants, names)?.is_some() {
-            return resolve_within(Rc::new(store.open(manifest.clone())?), names);
+            return resolve_within(Rc::new(open(manifest)?), names);
         }
     }
-    let sides: Vec<Side> = names.iter().map(|name| resolve_one(store, &manifests, name)).try_collect()?;
+    let sides: Vec<Side> = names.iter().map(|name| resolve_one(store, open, &manifests, name)).try_collect()?;
     ensure!(
         sides.iter().map(|side| (&side.run.manifest.id, &side.selection)).all_unique(),
         "two of the sides are the same run"
@@ -122,10 +129,9 @@ pub fn resolve(store: &Store, names: &[String]) -> Result<Vec<Side>> {
     Ok(sides)
 }
 
-fn resolve_one(store: &Store, manifests: &[Manifest], name: &str) -> Result<Side> {
-    let side = |manifest: &Manifest, selection| {
-        Ok(Side { name: name.to_owned(), run: Rc::new(store.open(manifest.clone())?), selection })
-    };
+fn resolve_one(store: &Store, open: Open, manifests: &[Manifest], name: &str) -> Result<Side> {
+    let side =
+        |manifest: &Manifest, selection| Ok(Side { name: name.to_owned(), run: Rc::new(open(manifest)?), selection });
     for manifest in manifests {
         if manifest.label.as_deref() == Some(name) {
             return side(manifest, None);

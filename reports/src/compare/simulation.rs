@@ -7,6 +7,7 @@ use rand_distr::StandardNormal;
 use super::DEFAULT_THRESHOLD;
 use super::stats::{Estimate, Judged, RowSamples, RowVerdict, Sample, judge};
 use crate::event::Better;
+use crate::statistics::{mean, trials};
 
 #[derive(Clone, Copy)]
 struct World {
@@ -68,21 +69,27 @@ fn a_thing_compared_with_itself_raises_few_alarms() {
             !judged.erratic_families.is_empty()
                 || judged.estimates.iter().any(|row| matches!(row.verdict, RowVerdict::Worse | RowVerdict::Better))
         };
-        let alarms = (0..120).filter(|&seed| flags(&simulate(world, seed))).count();
-        assert!(alarms <= 6, "world {index}: {alarms} alarms in 120 comparisons");
+        let reports = (0..trials(120)).map(|seed| simulate(world, seed)).collect_vec();
+        let alarms = reports.iter().filter(|report| flags(report)).count() as f64 / reports.len() as f64;
+        let rows = reports.iter().flat_map(|report| &report.estimates);
+        let covered = mean(rows.map(|row| f64::from(row.ci_low.unwrap() <= 0.0 && row.ci_high.unwrap() >= 0.0)));
+        println!("world {index}: alarms {alarms:.3}, covered {covered:.3}");
+        assert!(alarms <= 0.05 && (0.93..=0.98).contains(&covered), "world {index}");
     }
 }
 
 #[test]
 fn regressions_are_found_and_intervals_cover_the_truth() {
     for world in [World { change: -0.1, ..QUIET }, World { noise: |_| 0.003, change: -0.04, ..QUIET }] {
-        let planted = (0..30).flat_map(|seed| simulate(world, seed).estimates.into_iter().step_by(10)).collect_vec();
+        let planted =
+            (0..trials(30)).flat_map(|seed| simulate(world, seed).estimates.into_iter().step_by(10)).collect_vec();
         let share = |holds: &dyn Fn(&Estimate) -> bool| {
             planted.iter().filter(|row| holds(row)).count() as f64 / planted.len() as f64
         };
         let found = share(&|row| row.verdict == RowVerdict::Worse);
         let covered = share(&|row| (row.ci_low.unwrap()..=row.ci_high.unwrap()).contains(&world.change));
-        assert!(found >= 0.95 && (0.93..=0.98).contains(&covered), "found {found}, covered {covered}");
+        println!("change {}: found {found:.3}, covered {covered:.3}", world.change);
+        assert!(found >= 0.95 && (0.93..=0.98).contains(&covered));
     }
 }
 
@@ -133,4 +140,17 @@ fn wild_losses_that_recur_on_the_later_side_are_a_finding() {
     let result = judged(&[row(&steady, &erratic, 0.0)], Better::Higher);
     assert_eq!((result.estimates[0].set_aside, result.erratic_families), (8, vec![(0, 8)]));
     assert!(judged(&[row(&erratic, &erratic, 0.0)], Better::Higher).erratic_families.is_empty());
+}
+
+#[test]
+fn the_repeats_that_a_row_asks_for_settle_it() {
+    for (level, settled) in [(90.0, RowVerdict::Worse), (100.0, RowVerdict::Same)] {
+        let with = |repeats: usize| {
+            let around = |level: f64| (0..repeats).map(|index| level * [0.95, 1.05][index % 2]).collect_vec();
+            only(row(&around(100.0), &around(level), 0.0), Better::Higher)
+        };
+        let more = with(4).more_repeats.unwrap() as usize;
+        assert_eq!(with((4 + more).next_multiple_of(2)).verdict, settled);
+        assert!(more == 1 || with(4 + more / 4 * 2).verdict == RowVerdict::Inconclusive, "{more} is far too many");
+    }
 }

@@ -9,9 +9,9 @@ use itertools::Itertools;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::variance::{self, Variance};
 use super::wild;
 use crate::event::Better;
+use crate::statistics::{self, Variance, critical_t, mean};
 
 /// The chance of any false `worse` or `better` in a whole report. Below the promised 5%, to leave
 /// room for noise that is not quite normal.
@@ -58,6 +58,21 @@ pub struct Estimate {
     pub samples: usize,
     /// Wild samples, which the other fields leave out.
     pub set_aside: usize,
+    /// Of an inconclusive row: about how many more would settle it, if its figures stay as they are.
+    pub more_repeats: Option<u32>,
+}
+
+impl RowVerdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Worse => "worse",
+            Self::Better => "better",
+            Self::Same => "same",
+            Self::Inconclusive => "inconclusive",
+            Self::Missing => "missing",
+            Self::NotJudged => "not judged",
+        }
+    }
 }
 
 impl Estimate {
@@ -129,11 +144,6 @@ impl Scale {
             Self::Linear(_) => shift,
         }
     }
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
 }
 
 fn centre(points: &[Point]) -> f64 {
@@ -217,7 +227,7 @@ pub fn judge(rows: &[RowSamples], threshold: f64) -> Judged {
     let mut fits = rows.iter().map(Blocks::fit).collect_vec();
     let variances =
         rows.iter().zip(&mut fits).filter_map(|(row, fit)| Some((row.family, fit.as_mut()?.variance.as_mut()?)));
-    variances.into_group_map().into_values().for_each(|mut family| variance::share(&mut family));
+    variances.into_group_map().into_values().for_each(|mut family| statistics::share(&mut family));
 
     let (mut estimates, chances): (Vec<_>, Vec<_>) =
         rows.iter().zip(&fits).map(|(row, fit)| estimate(row, fit.as_ref(), threshold)).unzip();
@@ -241,7 +251,35 @@ pub fn judge(rows: &[RowSamples], threshold: f64) -> Judged {
             estimates[row].verdict = if gained { RowVerdict::Better } else { RowVerdict::Worse };
         }
     }
+    for (estimate, row, fit) in itertools::izip!(&mut estimates, &rows, &fits) {
+        if let (RowVerdict::Inconclusive, Some(fit)) = (estimate.verdict, fit) {
+            estimate.more_repeats = more_repeats(row, fit, threshold, tested.len());
+        }
+    }
     Judged { estimates, erratic_families }
+}
+
+/// `None` where no likely number would do, as when the tool prints too few digits.
+fn more_repeats(row: &Blocks, fit: &Fit, threshold: f64, tests: usize) -> Option<u32> {
+    const TO_SEE_NOISE: u32 = 2;
+    const MOST: u32 = 1000;
+    let Some(variance) = fit.variance else { return Some(TO_SEE_NOISE) };
+    let shift = (fit.centres[1] - fit.centres[0]).abs();
+    if variance.value < row.step.powi(2) / 12.0 {
+        return None;
+    }
+    // Close to the threshold, the estimate's own error matters more than which side of it it fell on.
+    let (margin, tail) = match shift > threshold {
+        true => (shift, REPORT_ALPHA / 2.0 / tests as f64),
+        false => ((threshold - shift).max(threshold / 3.0), 0.025),
+    };
+    let repeats = (row.count(0).min(row.count(1)) as f64 / row.cells.len() as f64).max(1.0);
+    let steps = std::iter::successors(Some(1), |more| Some(more + 1 + more / 8));
+    steps.take_while(|more| *more <= MOST).find(|&more| {
+        let freedom = variance.freedom + (2 * more as usize * row.cells.len()) as f64;
+        let weight = fit.total_weight * (1.0 + f64::from(more) / repeats);
+        critical_t(freedom, tail) * (variance.value / weight).sqrt() < margin
+    })
 }
 
 /// The row's figures, and for a row that can be tested, the chance of such a shift from noise alone.
@@ -275,7 +313,7 @@ fn estimate(row: &Blocks, fit: Option<&Fit>, threshold: f64) -> (Estimate, Optio
     let rounding = row.step.powi(2) / 12.0;
     let error = (variance.value.max(rounding) / fit.total_weight).sqrt().max(1e-12);
     let student = StudentsT::new(0.0, 1.0, variance.freedom).expect("the freedom is positive");
-    let margin = student.inverse_cdf(0.975) * error;
+    let margin = critical_t(variance.freedom, 0.025) * error;
     (estimate.ci_low, estimate.ci_high) = (change(shift - margin), change(shift + margin));
     if judged && estimate.ci_low.zip(estimate.ci_high).is_some_and(|(low, high)| low > -threshold && high < threshold) {
         estimate.verdict = RowVerdict::Same;

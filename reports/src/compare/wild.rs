@@ -7,6 +7,7 @@ use statrs::distribution::{Binomial, DiscreteCDF};
 
 use super::stats::{Blocks, Point};
 use crate::event::Better;
+use crate::statistics::{GAP_PER_DEVIATION, median};
 
 /// In robust standard deviations.
 const WILD: f64 = 5.0;
@@ -62,7 +63,6 @@ fn chance_of_excess(base: &Tally, later: &Tally) -> f64 {
 
 /// A standard deviation that wild samples barely move: from the median gap between samples.
 fn noise(row: &Blocks) -> Option<f64> {
-    const GAP_PER_DEVIATION: f64 = 0.954;
     const NEIGHBOURS: usize = 8;
     let mut gaps = Vec::new();
     for points in row.cells.iter().flatten() {
@@ -71,9 +71,4 @@ fn noise(row: &Blocks) -> Option<f64> {
         }
     }
     Some(median(gaps)? / GAP_PER_DEVIATION)
-}
-
-pub fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
 }

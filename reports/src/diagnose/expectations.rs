@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::event::{Better, Launch, Outcome};
+use crate::figures::RowKey;
 use crate::finding::Finding;
 use crate::run::Attempt;
 use crate::summary::{located, titled};
@@ -21,21 +22,36 @@ pub struct Row<'a> {
     pub better: Better,
 }
 
+impl<'a> From<&'a RowKey> for Row<'a> {
+    fn from(key: &'a RowKey) -> Self {
+        Self { metric: &key.metric, case: &key.case, size_bytes: key.size_bytes, unit: &key.unit, better: key.better }
+    }
+}
+
+/// Who says what a figure should be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Basis<'a> {
+    Plan,
+    Fellows,
+    Baseline,
+    /// With its source.
+    Floor(&'a str),
+}
+
 /// A figure that is not what it should be.
 #[derive(Clone, Copy)]
 pub struct Miss<'a> {
     pub row: Row<'a>,
     pub value: f64,
     pub expected: f64,
-    /// By the plan, and not by its fellows.
-    pub is_planned: bool,
+    pub basis: Basis<'a>,
 }
 
 impl<'a> Miss<'a> {
     pub fn of_plan(launch: &Launch, row: Row<'a>, value: f64) -> Option<Self> {
         let bounds = launch.expect.get(row.metric).filter(|bounds| bounds.holds_at(row.size_bytes))?;
         let expected = bounds.min.filter(|&min| value < min).or(bounds.max.filter(|&max| value > max))?;
-        Some(Self { row, value, expected, is_planned: true })
+        Some(Self { row, value, expected, basis: Basis::Plan })
     }
 
     pub fn of_fellows(launch: &Launch, row: Row<'a>, value: f64, usual: f64) -> Option<Self> {
@@ -45,7 +61,7 @@ impl<'a> Miss<'a> {
             Better::Lower => value * kept > usual,
             Better::None => false,
         };
-        is_behind.then_some(Self { row, value, expected: usual, is_planned: false })
+        is_behind.then_some(Self { row, value, expected: usual, basis: Basis::Fellows })
     }
 
     pub fn distance(&self) -> f64 {
@@ -56,15 +72,17 @@ impl<'a> Miss<'a> {
     pub fn complete(&self, finding: Finding) -> Finding {
         let Self { row: Row { metric, case, size_bytes, unit, .. }, value, expected, .. } = *self;
         let size = size_bytes.map(|size| format!("at {}", format_size(size))).unwrap_or_default();
-        let whose = match (self.is_planned, value < expected) {
-            (true, true) => "the plan expects at least",
-            (true, false) => "the plan expects at most",
-            (false, _) => "good ones have",
+        let (bound, limit) = (if value < expected { "at least" } else { "at most" }, format_value(expected));
+        let wanted = match self.basis {
+            Basis::Plan => format!("the plan expects {bound} {limit}"),
+            Basis::Fellows => format!("good ones have {limit}"),
+            Basis::Baseline => format!("the baseline has {limit}"),
+            Basis::Floor(source) => format!("{source} asks for {bound} {limit}"),
         };
         let words =
             [metric, case, &size, "is", &format_value(value), unit].iter().filter(|word| !word.is_empty()).join(" ");
         Finding {
-            message: format!("{}: {words}, and {whose} {}", finding.message, format_value(expected)),
+            message: format!("{}: {words}, and {wanted}", finding.message),
             metric: Some(metric.to_owned()),
             value: Some(value.into()),
             expected: Some(expected.into()),
@@ -80,7 +98,7 @@ pub fn medians<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> IndexMap<Row<
         let row = Row { metric, case, unit, size_bytes: figure.size_bytes, better: figure.better };
         rows.entry(row).or_default().push(figure.value);
     }
-    rows.into_iter().filter_map(|(row, values)| Some((row, crate::compare::median(values)?))).collect()
+    rows.into_iter().filter_map(|(row, values)| Some((row, crate::statistics::median(values)?))).collect()
 }
 
 /// The better quartile for each key. One bad end spoils two hosts' results, so in a small fleet the median may be bad.

@@ -73,15 +73,8 @@ impl<F: Fn(Nic, Nic, u32) -> f64> Simulation<F> {
             };
             let (outcome, figures) =
                 if value > 0.0 { (Outcome::Passed, vec![figure]) } else { (Outcome::Failed, Vec::new()) };
-            let result = LaunchResult {
-                launch: launch.launch,
-                attempt: 0,
-                outcome,
-                reason: None,
-                tasks: Vec::new(),
-                figures,
-                at: launch.at,
-            };
+            let result =
+                LaunchResult { launch: launch.launch, attempt: 0, outcome, figures, ..LaunchResult::default() };
             [Event::Started(launch), Event::Finished(result)].into_iter().for_each(|event| self.run.apply(event));
         }
     }

@@ -121,14 +121,14 @@ impl Reading {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Number {
-    value: f64,
+pub(crate) struct Number {
+    pub value: f64,
     /// The step of its last printed digit.
-    resolution: f64,
+    pub resolution: f64,
 }
 
 impl Number {
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         let value = text.parse().ok().filter(|value: &f64| value.is_finite());
         let value = value.with_context(|| format!("`{}` is not a finite number", text::excerpt(text)))?;

@@ -4,11 +4,12 @@ mod logs;
 mod writer;
 
 use std::fs::{self, File, TryLockError};
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::io::{BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +45,7 @@ pub struct Digest {
 }
 
 impl Digest {
-    fn of(run: &Run) -> Self {
+    fn of(run: &Run, verdict: Verdict) -> Self {
         Self {
             id: run.manifest.id.clone(),
             label: run.manifest.label.clone(),
@@ -55,7 +56,7 @@ impl Digest {
             launches: run.launches().count(),
             failed: run.launches().filter(|attempt| attempt.outcome() == Some(Outcome::Failed)).count(),
             state: run.state,
-            verdict: Verdict::of(&crate::summary::findings(run)),
+            verdict,
         }
     }
 }
@@ -114,7 +115,9 @@ impl Store {
     pub fn digests(&self) -> Result<Vec<Result<Digest>>> {
         let digest = |id: &String| match read_json(&self.folder_of(id).join(DIGEST)) {
             Ok(Some(digest)) => Ok(digest),
-            _ => Ok(Digest::of(&self.open(self.manifest(id)?)?)),
+            _ => {
+                self.open(self.manifest(id)?).map(|run| Digest::of(&run, Verdict::of(&crate::summary::findings(&run))))
+            }
         };
         Ok(self.ids()?.iter().map(digest).collect())
     }
@@ -140,14 +143,18 @@ impl Store {
     }
 
     /// The named run, or the latest.
-    pub fn select(&self, name: Option<&str>) -> Result<Run> {
+    pub fn named(&self, name: Option<&str>) -> Result<Manifest> {
         let latest = self.manifests()?.next().with_context(|| self.empty_message())?;
-        let Some(name) = name else { return self.open(latest?) };
+        let Some(name) = name else { return latest };
         let Some(manifest) = self.find(name)? else {
             let labels = self.manifests()?.flatten().filter_map(|manifest| manifest.label).collect_vec();
             bail!("no run has the id or label `{name}`{} (see `fleetctl runs`)", text::suggestion(name, &labels));
         };
-        self.open(manifest)
+        Ok(manifest)
+    }
+
+    pub fn select(&self, name: Option<&str>) -> Result<Run> {
+        self.open(self.named(name)?)
     }
 
     pub(crate) fn empty_message(&self) -> String {
@@ -164,17 +171,19 @@ impl Store {
         if !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
             run.state = State::Unfinished;
         }
-        let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-        for number in 1.. {
-            line.clear();
-            reader.read_until(b'\n', &mut line)?;
+        let mut reader = BufReader::with_capacity(1 << 20, file);
+        let mut numbers = 1..;
+        loop {
+            let mut lines = crate::text::some_lines(&mut reader)?;
             // A line without its end was cut short, or is being written.
-            if line.last() != Some(&b'\n') {
+            let is_last = lines.pop_if(|line| !line.ends_with(b"\n")).is_some() || lines.is_empty();
+            let events: Vec<_> = lines.par_iter().map(|line| serde_json::from_slice(line)).collect();
+            for (event, number) in events.into_iter().zip(&mut numbers) {
+                run.apply(event.with_context(|| format!("{}:{number} is damaged", path.display()))?);
+            }
+            if is_last {
                 break;
             }
-            run.apply(
-                serde_json::from_slice(&line).with_context(|| format!("{}:{number} is damaged", path.display()))?,
-            );
         }
         Ok(run)
     }

@@ -5,12 +5,15 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 use super::{DIGEST, Digest, JOURNAL, Logs, MANIFEST, Store, write_json, write_whole};
 use crate::event::{Event, FORMAT, Manifest};
+use crate::export::{Format, Table, export};
 use crate::run::Run;
-use crate::{export, frames};
+use crate::summary::{Summary, summarise};
 
 pub struct RunWriter {
     folder: PathBuf,
@@ -61,6 +64,12 @@ impl Store {
     }
 }
 
+fn line(event: &Event) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(event)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
 impl RunWriter {
     pub fn run(&self) -> &Run {
         &self.run
@@ -71,26 +80,39 @@ impl RunWriter {
     }
 
     pub fn append(&mut self, event: Event) -> Result<()> {
-        let mut line = serde_json::to_vec(&event)?;
-        line.push(b'\n');
-        self.journal
-            .write_all(&line)
-            .with_context(|| format!("cannot write {}", self.folder.join(JOURNAL).display()))?;
+        self.write(&line(&event)?)?;
         self.run.apply(event);
         Ok(())
     }
 
-    /// Ends the journal and writes what is derived from it.
-    pub fn close(mut self, interrupted: bool) -> Result<Run> {
-        self.append(Event::Closed { at: Timestamp::now(), interrupted })?;
-        self.journal.sync_data()?;
-        for (name, frame) in [
-            ("measurements.parquet", frames::measurements(&self.run)?),
-            ("launches.parquet", frames::launches(&self.run)?),
-        ] {
-            write_whole(&self.folder.join(name), |file| export::parquet(frame, file))?;
+    /// For an import, whose events are all there at once.
+    pub fn append_all(&mut self, events: impl Iterator<Item = Event>) -> Result<()> {
+        for events in &events.chunks(512) {
+            let events = events.collect_vec();
+            self.write(&events.par_iter().map(line).collect::<Result<Vec<_>>>()?.concat())?;
+            events.into_iter().for_each(|event| self.run.apply(event));
         }
-        write_json(&self.folder.join(DIGEST), &Digest::of(&self.run))?;
-        Ok(self.run)
+        Ok(())
+    }
+
+    fn write(&mut self, lines: &[u8]) -> Result<()> {
+        self.journal.write_all(lines).with_context(|| format!("cannot write {}", self.folder.join(JOURNAL).display()))
+    }
+
+    /// Ends the journal and writes what is derived from it.
+    pub fn close(mut self, interrupted: bool) -> Result<(Run, Summary)> {
+        self.append(Event::Closed { at: Timestamp::now(), interrupted })?;
+        let table = |name: &str, table| {
+            write_whole(&self.folder.join(name), |file| export(&self.run, table, Format::Parquet, file))
+        };
+        let (written, summary) = std::thread::scope(|scope| {
+            let summary = scope.spawn(|| anyhow::Ok((self.journal.sync_data()?, summarise(&self.run)).1));
+            let written =
+                table("measurements.parquet", Table::Measurements).and(table("launches.parquet", Table::Launches));
+            (written, summary.join().expect("it does not panic"))
+        });
+        let summary = written.and(summary)?;
+        write_json(&self.folder.join(DIGEST), &Digest::of(&self.run, summary.verdict))?;
+        Ok((self.run, summary))
     }
 }

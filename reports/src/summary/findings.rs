@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use crate::diagnose::Baseline;
 use crate::event::{BuildRecord, Omission, Outcome, Place, Variant};
 use crate::finding::{Finding, Kind, Severity};
 use crate::run::{Attempt, Run, State};
@@ -12,10 +13,17 @@ use crate::text::count;
 use crate::{diagnose, hostlist};
 
 pub fn findings(run: &Run) -> Vec<Finding> {
-    findings_within(run, &|_| true)
+    findings_against(run, None)
 }
 
-/// The findings that bear on some variants only. Worst first.
+pub fn findings_against(run: &Run, baseline: Option<&Baseline>) -> Vec<Finding> {
+    let mut found = findings_within(run, &|_| true);
+    found.extend(diagnose::parts(run, baseline, &found));
+    found
+}
+
+/// The findings that bear on some variants only, worst first. A part that merely differs from its like is not
+/// among them, since a comparison holds each part against itself.
 pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let launches = run.launches().filter(|attempt| wanted(&attempt.launch.variant)).collect_vec();
     let mut found = run.checks.clone();

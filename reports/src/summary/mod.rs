@@ -2,18 +2,18 @@
 
 mod findings;
 
-use anyhow::Result;
-use itertools::{Itertools, izip};
-use polars::prelude::*;
+use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::event::{BuildRecord, Outcome};
+use crate::figures::RowKey;
 use crate::finding::{Finding, Verdict};
-pub use crate::frames::RowKey;
-use crate::frames::{self, Observation};
 use crate::run::{Run, State};
+use crate::statistics::median;
+use crate::superbench::Violations;
 use crate::telemetry::Notes;
-pub use findings::{findings, findings_within};
+pub use findings::{findings, findings_against, findings_within};
 pub(crate) use findings::{located, titled};
 
 #[derive(Serialize)]
@@ -35,6 +35,9 @@ pub struct Summary {
     pub skipped: Vec<String>,
     pub builds: Vec<BuildRecord>,
     pub rows: Vec<Row>,
+    /// For each host that breaks a rule of SuperBench's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub violations: Vec<Violations>,
 }
 
 #[derive(Serialize)]
@@ -49,9 +52,13 @@ pub struct Row {
     pub notes: Vec<String>,
 }
 
-pub fn summarise(run: &Run) -> Result<Summary> {
-    let findings = findings(run);
-    Ok(Summary {
+pub fn summarise(run: &Run) -> Summary {
+    with_findings(run, findings(run))
+}
+
+pub fn with_findings(run: &Run, mut findings: Vec<Finding>) -> Summary {
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    Summary {
         verdict: Verdict::of(&findings),
         findings,
         run: run.manifest.id.clone(),
@@ -70,40 +77,24 @@ pub fn summarise(run: &Run) -> Result<Summary> {
             .count(),
         skipped: findings::skips(run),
         builds: run.builds.clone(),
-        rows: rows(run)?,
-    })
+        rows: rows(run),
+        violations: Vec::new(),
+    }
 }
 
-fn rows(run: &Run) -> Result<Vec<Row>> {
-    let observations = run.measurements().map(|(launch, figure)| {
-        let hardware = run.hardware_of(&launch.place.host);
-        Observation { launch, figure, variant: &launch.variant, hardware, side: 0, place: 0 }
-    });
-    let value = || col("value");
-    let aggregates = [
-        value().median().alias("median"),
-        value().min().alias("min"),
-        value().max().alias("max"),
-        len().alias("samples"),
-        col("launch"),
-    ];
-    let (keys, frame) = frames::by_row(&observations.collect_vec(), aggregates)?;
-
-    let numbers = |name: &str| Ok::<_, PolarsError>(frame.column(name)?.f64()?.iter().flatten());
-    let rows = izip!(
-        keys,
-        numbers("median")?,
-        numbers("min")?,
-        numbers("max")?,
-        frame.column("samples")?.u32()?.iter().flatten()
-    );
-    let mut rows = rows
-        .map(|(key, median, min, max, samples)| Row { key, median, min, max, samples, notes: Vec::new() })
-        .collect_vec();
+fn rows(run: &Run) -> Vec<Row> {
     let notes = Notes::of(run);
-    for (index, row) in rows.iter_mut().enumerate() {
-        row.notes = notes.on(frames::list(&frame, "launch", index)?.u64()?.iter().flatten());
-    }
-    frames::sort_rows(&mut rows, &run.manifest.benchmarks, |row| &row.key);
-    Ok(rows)
+    let row = |row: &crate::figures::Row| {
+        let values = row.samples.iter().map(|sample| sample.value).collect_vec();
+        let (min, max) = values.iter().copied().minmax().into_option()?;
+        Some(Row {
+            key: row.key.clone(),
+            samples: values.len() as u32,
+            median: median(values)?,
+            min,
+            max,
+            notes: notes.on(row.samples.iter().map(|sample| sample.launch)),
+        })
+    };
+    run.figures().rows.par_iter().filter_map(row).collect()
 }

@@ -1,0 +1,145 @@
+//! `--where`: a condition on rows.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail, ensure};
+use fleet_reports::finding::Finding;
+use fleet_reports::narrow::{self, Subject};
+use fleet_reports::run::Run;
+use fleet_reports::text::suggestion;
+use fleet_reports::units::parse_size;
+use itertools::Itertools;
+
+use crate::template::{Condition, Scope, Value, unknown};
+
+const COLUMNS: [&str; 13] = [
+    "benchmark",
+    "variant",
+    "hardware",
+    "host",
+    "device",
+    "peer",
+    "peer_device",
+    "case",
+    "size_bytes",
+    "metric",
+    "unit",
+    "better",
+    "repeat",
+];
+
+#[derive(clap::Args)]
+pub struct Filter {
+    /// Only these rows: KEY=VALUE or a condition on their columns, axes and labels
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+}
+
+impl Filter {
+    pub fn is_empty(&self) -> bool {
+        self.conditions.is_empty()
+    }
+
+    pub fn narrow(&self, mut run: Run) -> Result<Run> {
+        self.judge(&mut run, |_| Ok(Vec::new()))?;
+        Ok(run)
+    }
+
+    /// For one of many runs, of which some may have nothing that is asked for.
+    pub fn narrow_if_possible(&self, mut run: Run) -> Run {
+        if self.judge(&mut run, |_| Ok(Vec::new())).is_err() {
+            run.attempts.clear();
+        }
+        run
+    }
+
+    /// Narrows the run. `judge` still sees every host, since a part is judged against its like.
+    pub fn judge(&self, run: &mut Run, judge: impl FnOnce(&Run) -> Result<Vec<Finding>>) -> Result<Vec<Finding>> {
+        if self.is_empty() {
+            return judge(run);
+        }
+        let mut tests: Vec<Test> = self.conditions.iter().map(|text| Test::new(text, run)).try_collect()?;
+        let mut holds = |subject: Subject| tests.iter_mut().try_fold(true, |all, test| Ok(all && test.holds(subject)?));
+        narrow::run(run, &mut |subject| holds(subject.anywhere()))?;
+        let mut findings = judge(run)?;
+        narrow::findings(&mut findings, &mut holds)?;
+        narrow::run(run, &mut holds)?;
+        ensure!(!run.attempts.is_empty(), "--where: no row of run {} matches", run.manifest.id);
+        Ok(findings)
+    }
+}
+
+struct Test {
+    condition: Condition,
+    names: Vec<String>,
+    /// By variant or host, the values of the axes, labels and hardware among `names`.
+    axes: HashMap<String, HashMap<String, String>>,
+    labels: HashMap<String, HashMap<String, String>>,
+    /// By the values of `names`, since millions of rows have few of them.
+    answers: HashMap<Vec<Option<String>>, bool>,
+}
+
+impl Test {
+    fn new(text: &str, run: &Run) -> Result<Self> {
+        let sized = text.strip_prefix("size_bytes=").and_then(parse_size).map(|size| format!("size_bytes={size}"));
+        let condition = Condition::new("--where", sized.as_deref().unwrap_or(text));
+        let variants = run.manifest.variants.iter();
+        let axes: HashMap<_, HashMap<_, _>> =
+            variants.map(|own| (own.name(), own.0.clone().into_iter().collect())).collect();
+        let labels = run.hosts.values().map(|host| {
+            (
+                host.name.clone(),
+                host.labels.clone().into_iter().chain([("hardware".to_owned(), host.hardware.clone())]).collect(),
+            )
+        });
+        let labels: HashMap<_, HashMap<_, _>> = labels.collect();
+        let own = axes.values().chain(labels.values()).flat_map(HashMap::keys).map(String::as_str);
+        let (known, names) = (COLUMNS.into_iter().chain(own).unique().collect_vec(), condition.names()?);
+        if let Some(stranger) = names.iter().find(|name| !known.contains(&name.as_str())) {
+            bail!("--where: rows have no `{stranger}`{}", suggestion(stranger, &known));
+        }
+        Ok(Self { condition, names, axes, labels, answers: HashMap::new() })
+    }
+
+    /// `None` where the subject does not say.
+    fn value(&self, name: &str, subject: Subject) -> Option<String> {
+        let among = |all: &HashMap<String, HashMap<String, String>>, key: &str| {
+            all.get(key).and_then(|own| own.get(name)).cloned().unwrap_or_default()
+        };
+        let text = match name {
+            "benchmark" => subject.benchmark?,
+            "variant" => subject.variant?,
+            "host" => subject.host?,
+            "device" => subject.device?,
+            "peer" => subject.peer?,
+            "peer_device" => subject.peer_device?,
+            "case" => subject.series?.case,
+            "metric" => subject.series?.metric,
+            "unit" => subject.series?.unit,
+            "better" => subject.series?.better.as_str(),
+            "size_bytes" => return Some(subject.series?.size_bytes.unwrap_or(0).to_string()),
+            "repeat" => return Some(subject.repeat?.to_string()),
+            _ if self.axes.values().any(|axes| axes.contains_key(name)) => {
+                return Some(among(&self.axes, subject.variant?));
+            }
+            _ => return Some(among(&self.labels, subject.host?)),
+        };
+        Some(text.to_owned())
+    }
+
+    fn holds(&mut self, subject: Subject) -> Result<bool> {
+        let values = self.names.iter().map(|name| self.value(name, subject)).collect_vec();
+        if let Some(answer) = self.answers.get(&values) {
+            return Ok(*answer);
+        }
+        let mut scope = Scope::new(true);
+        for (name, value) in self.names.iter().zip(&values) {
+            let number = value.as_ref().filter(|_| ["size_bytes", "repeat"].contains(&name.as_str()));
+            let number = number.and_then(|text| text.parse::<u64>().ok()).map(Value::from);
+            scope.set(name, number.or(value.as_ref().map(Value::from)).unwrap_or_else(|| unknown(name)));
+        }
+        let answer = self.condition.holds(&scope)?.unwrap_or(true);
+        self.answers.insert(values, answer);
+        Ok(answer)
+    }
+}

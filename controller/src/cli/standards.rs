@@ -1,0 +1,64 @@
+//! `--baseline` and `--rules`: what a run is held against, besides its own hosts.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use fleet_reports::diagnose::Baseline;
+use fleet_reports::finding::Finding;
+use fleet_reports::run::Run;
+use fleet_reports::summary::{findings_against, findings_within};
+use fleet_reports::superbench::{self, Rule, Violations};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::yaml::{Located, Source};
+
+#[derive(clap::Args)]
+pub struct Standards {
+    /// Also hold each part against this file, from `fleetctl baseline` or SuperBench
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Judge the figures by this SuperBench rule file alone
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct RuleFile {
+    superbench: Section,
+}
+
+#[derive(Deserialize)]
+struct Section {
+    rules: IndexMap<String, Located<serde_json::Value>>,
+}
+
+impl Standards {
+    /// `is_whole` is false where `--where` has left figures out.
+    pub fn judge(&self, run: &Run, is_whole: bool) -> Result<(Vec<Finding>, Vec<Violations>)> {
+        let read = |path: &PathBuf| {
+            Baseline::parse(Source::read(path)?.text.trim_start_matches('\u{feff}'))
+                .with_context(|| format!("{} is not a baseline", path.display()))
+        };
+        let baseline = self.baseline.as_ref().map(read).transpose()?;
+        let Some(path) = &self.rules else {
+            let mut findings = findings_against(run, baseline.as_ref());
+            findings.extend(baseline.filter(|_| is_whole).and_then(|baseline| baseline.unmeasured(run)));
+            return Ok((findings, Vec::new()));
+        };
+        let (mut findings, violations) =
+            superbench::diagnose(run, &rules(path)?, baseline.as_ref()).with_context(|| path.display().to_string())?;
+        // Rules judge figures. A launch that failed, or a host that was lost, still counts.
+        findings.extend(findings_within(run, &|_| true).into_iter().filter(|finding| finding.metric.is_none()));
+        Ok((findings, violations))
+    }
+}
+
+fn rules(path: &Path) -> Result<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for (name, Located { origin, value }) in Source::read(path)?.parse::<RuleFile>()?.superbench.rules {
+        rules.push(Rule::new(&name, value, &rules).map_err(|error| origin.error(format!("rule {name}: {error:#}")))?);
+    }
+    ensure!(!rules.is_empty(), "{} has no rules", path.display());
+    Ok(rules)
+}

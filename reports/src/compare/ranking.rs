@@ -1,0 +1,203 @@
+//! Ranks the values of a matrix axis, and says which of them cannot be told from the best.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::RowVerdict;
+use super::stats::{RowSamples, Sample, judge};
+use crate::event::{Better, Variant};
+use crate::figures::{self, RowKey};
+use crate::finding::{Finding, Severity};
+use crate::run::Run;
+use crate::statistics::mean;
+use crate::summary::findings_within;
+use crate::text::suggestion;
+
+#[derive(Serialize)]
+pub struct Ranking {
+    pub verdict: Standing,
+    /// False if a value or a launch is missing, or the noise could hide a gap of three thresholds at the top.
+    pub conclusive: bool,
+    pub axis: String,
+    pub run: String,
+    pub threshold: f64,
+    /// One value, or those that tie.
+    pub best: Vec<String>,
+    pub findings: Vec<Finding>,
+    /// The best first.
+    pub rows: Vec<Entry>,
+    /// Where there are several metrics: who wins each.
+    pub metrics: Vec<MetricWinner>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Best,
+    Tie,
+    Worse,
+    Inconclusive,
+    Missing,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    /// Values that cannot be told from the first of them share one.
+    pub rank: Option<usize>,
+    pub value: String,
+    /// Its score against the first's, less one.
+    pub change: Option<f64>,
+    pub ci_low: Option<f64>,
+    pub ci_high: Option<f64>,
+    pub samples: usize,
+    pub verdict: Standing,
+}
+
+#[derive(Serialize)]
+pub struct MetricWinner {
+    pub benchmark: String,
+    pub metric: String,
+    pub best: Vec<String>,
+}
+
+/// For each metric of each benchmark, a value's scores by host and repeat.
+type Scores<'a> = IndexMap<(&'a str, &'a str), BTreeMap<(u32, u32), Vec<f64>>>;
+
+pub fn rank(run: &Run, axis: &str, threshold: f64) -> Result<Ranking> {
+    let variants = &run.manifest.variants;
+    let values = variants.iter().filter_map(|variant| variant.0.get(axis)).unique().collect_vec();
+    let axes = variants.iter().flat_map(|variant| variant.0.keys()).unique().collect_vec();
+    ensure!(!values.is_empty(), "run {} has no matrix axis `{axis}`{}", run.manifest.id, suggestion(axis, &axes));
+
+    let scores = scores(run, axis, &values);
+    let rows = entries(&values, &scores, |_| true, threshold);
+    let leaders =
+        |rows: &[Entry]| rows.iter().filter(|row| row.rank == Some(1)).map(|row| row.value.clone()).collect_vec();
+    let families = scores.iter().flat_map(Scores::keys).unique().collect_vec();
+    let winner = |family: &&(&str, &str)| MetricWinner {
+        benchmark: family.0.to_owned(),
+        metric: family.1.to_owned(),
+        best: leaders(&entries(&values, &scores, |own| own == *family, threshold)),
+    };
+    let findings = findings_within(run, &|_| true);
+    let any = |standing| rows.iter().any(|row| row.verdict == standing);
+    let has_gaps = any(Standing::Missing) || findings.iter().any(|finding| finding.severity > Severity::Warn);
+    Ok(Ranking {
+        verdict: if any(Standing::Inconclusive) { Standing::Inconclusive } else { rows[0].verdict },
+        conclusive: !has_gaps && !any(Standing::Inconclusive),
+        axis: axis.to_owned(),
+        run: run.manifest.id.clone(),
+        threshold,
+        best: leaders(&rows),
+        metrics: families.iter().filter(|_| families.len() > 1).map(winner).collect(),
+        findings,
+        rows,
+    })
+}
+
+/// A score is the logarithm of a figure against the mean of all values at the same spot, higher being better.
+/// A value that lacks a row which most others have gets none, lest it win by leaving out what it does badly.
+fn scores<'a>(run: &'a Run, axis: &str, values: &[&String]) -> Vec<Scores<'a>> {
+    let variants: IndexMap<String, &Variant> = run.manifest.variants.iter().map(|own| (own.name(), own)).collect();
+    let mut rows: IndexMap<RowKey, BTreeMap<usize, &figures::Row>> = IndexMap::new();
+    for row in run.figures().rows.iter().filter(|row| row.key.better != Better::None) {
+        let Some(variant) = variants.get(&row.key.variant) else { continue };
+        let key = RowKey { variant: variant.name_without(&[axis]), ..row.key.clone() };
+        let value = values.iter().position(|value| variant.0.get(axis) == Some(value));
+        rows.entry(key)
+            .or_default()
+            .extend(value.zip(Some(row).filter(|row| row.samples.iter().all(|own| own.value > 0.0))));
+    }
+    rows.retain(|_, by_value| 2 * by_value.len() >= values.len() && !by_value.is_empty());
+    let ranked =
+        (0..values.len()).filter(|value| rows.values().all(|by_value| by_value.contains_key(value))).collect_vec();
+
+    let mut scores = vec![Scores::new(); values.len()];
+    for (key, by_value) in &rows {
+        let at_spots =
+            ranked.iter().flat_map(|value| by_value[value].by_spot().map(move |own| (own[0].spot, (*value, own))));
+        for (spot, cells) in at_spots.into_group_map().into_iter().filter(|(_, cells)| cells.len() == ranked.len()) {
+            let middle = mean(cells.iter().map(|(_, samples)| mean(samples.iter().map(|own| own.value.ln()))));
+            for (value, sample) in
+                cells.iter().flat_map(|(value, samples)| samples.iter().map(move |own| (*value, own)))
+            {
+                let own = &by_value[&value].key;
+                let repeat = run.launch(sample.launch).map_or(0, |attempt| attempt.launch.repeat);
+                let turn = (run.figures().spots[spot as usize].hosts, repeat);
+                let score = key.better.sign() * (sample.value.ln() - middle);
+                scores[value].entry((&own.benchmark, &own.metric)).or_default().entry(turn).or_default().push(score);
+            }
+        }
+    }
+    scores
+}
+
+fn entries(
+    values: &[&String],
+    scores: &[Scores],
+    counts: impl Fn(&(&str, &str)) -> bool,
+    threshold: f64,
+) -> Vec<Entry> {
+    // Each metric weighs the same, however many sizes it has.
+    let samples = |scores: &Scores| {
+        let turns = scores.iter().filter(|(family, _)| counts(family)).flat_map(|(_, turns)| turns);
+        let turns = turns.map(|(turn, rows)| (*turn, mean(rows.iter().copied()))).into_group_map();
+        let sample = |(((place, _), metrics), launch): (((u32, u32), Vec<f64>), u64)| Sample {
+            later: true,
+            place,
+            launch,
+            value: mean(metrics.into_iter()).exp(),
+            resolution: 0.0,
+        };
+        turns.into_iter().sorted_by_key(|(turn, _)| *turn).zip(0..).map(sample).collect_vec()
+    };
+    let score = |samples: &[Sample]| mean(samples.iter().map(|sample| sample.value.ln()));
+    let (mut ranked, missing): (Vec<_>, Vec<_>) =
+        values.iter().zip(scores.iter().map(samples)).partition(|(_, samples)| !samples.is_empty());
+    ranked.sort_by(|a, b| score(&b.1).total_cmp(&score(&a.1)));
+
+    let against = |leader: usize| {
+        let base = ranked[leader].1.iter().map(|sample| Sample { later: false, ..*sample });
+        let pairs = ranked[leader + 1..]
+            .iter()
+            .map(|(_, own)| base.clone().chain(own.iter().copied()).collect_vec())
+            .collect_vec();
+        let rows = pairs.iter().map(|samples| RowSamples { family: 0, better: Better::Higher, samples });
+        judge(&rows.collect_vec(), threshold).estimates
+    };
+    let entry = |value: &String, samples: usize, verdict| Entry {
+        rank: None,
+        value: value.clone(),
+        change: None,
+        ci_low: None,
+        ci_high: None,
+        samples,
+        verdict,
+    };
+    let mut rows = ranked.iter().map(|(value, samples)| entry(value, samples.len(), Standing::Best)).collect_vec();
+    let mut leader = 0;
+    while leader < rows.len() {
+        let estimates = against(leader);
+        let tied =
+            estimates.iter().rposition(|estimate| estimate.verdict != RowVerdict::Worse).map_or(0, |last| last + 1);
+        rows[leader..=leader + tied].iter_mut().for_each(|row| row.rank = Some(leader + 1));
+        for (row, estimate) in rows[1..].iter_mut().zip(&estimates).filter(|_| leader == 0) {
+            (row.change, row.ci_low, row.ci_high) = (estimate.change, estimate.ci_low, estimate.ci_high);
+            row.verdict = match row.rank {
+                Some(_) if estimate.could_hide_loss(Better::Higher, 3.0 * threshold) => Standing::Inconclusive,
+                Some(_) => Standing::Tie,
+                None => Standing::Worse,
+            };
+        }
+        if leader == 0 && tied > 0 {
+            rows[0].verdict = Standing::Tie;
+        }
+        leader += tied + 1;
+    }
+    rows.extend(missing.iter().map(|(value, _)| entry(value, 0, Standing::Missing)));
+    rows
+}

@@ -1,0 +1,181 @@
+//! What the healthy majority of an earlier run measured.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::like::{self, TOLERANCE};
+use crate::event::{Better, Place};
+use crate::figures::RowKey;
+use crate::finding::{Finding, Severity};
+use crate::run::Run;
+use crate::superbench::names;
+use crate::text::count;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct Learned {
+    baseline_format: u32,
+    run: String,
+    pub rows: Vec<LearnedRow>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LearnedRow {
+    #[serde(flatten)]
+    key: RowKey,
+    value: f64,
+    /// The fraction by which a part may trail.
+    tolerance: f64,
+    /// Devices that have another value on every host.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    devices: BTreeMap<String, f64>,
+}
+
+pub struct Baseline {
+    /// By all of a row's key but its variant and hardware.
+    learned: HashMap<RowKey, Vec<LearnedRow>>,
+    /// SuperBench's form: by name, with or without a rank.
+    flat: HashMap<String, f64>,
+    /// The names of `flat` that have a rank, without it.
+    ranked: HashSet<String>,
+}
+
+/// A baseline's word on one row.
+pub enum Standard<'a> {
+    Learned(&'a LearnedRow),
+    Flat(&'a HashMap<String, f64>, &'a RowKey),
+}
+
+impl Standard<'_> {
+    pub fn at(&self, place: &Place) -> Option<f64> {
+        match self {
+            Self::Learned(row) if row.devices.is_empty() => Some(row.value),
+            Self::Learned(row) => Some(*row.devices.get(&slot_name(place)).unwrap_or(&row.value)),
+            Self::Flat(values, key) => {
+                values.get(&names::key(key, place)).or_else(|| values.get(&names::key(key, &Place::default()))).copied()
+            }
+        }
+    }
+
+    /// The worst figure that passes.
+    pub fn limit(&self, expected: f64, better: Better) -> f64 {
+        let kept = 1.0 - if let Self::Learned(row) = self { row.tolerance } else { TOLERANCE };
+        if (better == Better::Higher) == (expected > 0.0) { expected * kept } else { expected / kept }
+    }
+}
+
+fn slot_name(place: &Place) -> String {
+    format!("{} {}", place.device, place.peer_device).trim().to_owned()
+}
+
+fn general(key: &RowKey) -> RowKey {
+    RowKey { variant: String::new(), hardware: String::new(), ..key.clone() }
+}
+
+impl Learned {
+    /// In SuperBench's form, which has room for one variant on one kind of hardware.
+    pub fn flat(&self) -> Result<IndexMap<String, f64>> {
+        let mut flat = IndexMap::new();
+        for row in &self.rows {
+            let name = |device: &str| names::key(&row.key, &Place { device: device.to_owned(), ..Place::default() });
+            ensure!(
+                flat.insert(name(""), row.value).is_none(),
+                "{} was measured on several kinds of hardware; choose one with --where",
+                row.key.name()
+            );
+            flat.extend(row.devices.iter().map(|(device, value)| (name(device), *value)));
+        }
+        Ok(flat)
+    }
+}
+
+impl Baseline {
+    pub fn learn(run: &Run) -> Learned {
+        let figures = run.figures();
+        let slots: HashMap<u32, &Place> = figures.spots.iter().map(|spot| (spot.slot, &spot.place)).collect();
+        let all = like::peers(figures, |_| true);
+        let largest = all.chunk_by(|a, b| a.row == b.row).filter_map(|own| own.iter().max_by_key(|peers| peers.size));
+        let round = |value: f64| format!("{value:.5e}").parse().unwrap_or(value);
+        let rows = largest.map(|peers| LearnedRow {
+            key: figures.rows[peers.row].key.clone(),
+            value: round(peers.typical(None)),
+            tolerance: round(peers.tolerance().min(0.5)),
+            devices: (peers.offsets.iter())
+                .map(|(slot, _)| (slot_name(slots[slot]), round(peers.typical(Some(*slot)))))
+                .collect(),
+        });
+        Learned { baseline_format: FORMAT, run: run.manifest.id.clone(), rows: rows.collect() }
+    }
+
+    /// Ours, or SuperBench's.
+    pub fn parse(text: &str) -> Result<Self> {
+        let fields: serde_json::Map<_, _> = serde_json::from_str(text).context("it is not a JSON object")?;
+        let mut baseline = Self { learned: HashMap::new(), flat: HashMap::new(), ranked: HashSet::new() };
+        if let Some(format) = fields.get("baseline_format") {
+            ensure!(*format == FORMAT, "it has format {format}, and this fleetctl reads {FORMAT}; upgrade fleetctl");
+            let rows = serde_json::from_str::<Learned>(text)?.rows;
+            if let Some(row) = rows.iter().find(|row| !(0.0..1.0).contains(&row.tolerance)) {
+                bail!("the tolerance of {} must be a fraction such as 0.05", row.key.name());
+            }
+            baseline.learned = rows.into_iter().into_group_map_by(|row| general(&row.key));
+            return Ok(baseline);
+        }
+        for (name, value) in fields.into_iter().filter(|(name, _)| name != "node") {
+            baseline.ranked.extend(names::split_rank(&name).map(|(name, _)| name.to_owned()));
+            baseline.flat.insert(name.clone(), value.as_f64().with_context(|| format!("`{name}` is not a number"))?);
+        }
+        Ok(baseline)
+    }
+
+    pub fn of<'a>(&'a self, key: &'a RowKey) -> Option<Standard<'a>> {
+        if self.learned.is_empty() {
+            let name = names::key(key, &Place::default());
+            return (self.flat.contains_key(&name) || self.ranked.contains(&name))
+                .then_some(Standard::Flat(&self.flat, key));
+        }
+        let fits = |row: &&LearnedRow| {
+            row.key.hardware == key.hardware || row.key.hardware.is_empty() || key.hardware.is_empty()
+        };
+        let rows = self.learned.get(&general(key))?.iter().filter(fits).collect_vec();
+        // A baseline of one variant stands for the next version too.
+        let same = rows.iter().filter(|row| row.key.variant == key.variant).exactly_one().ok();
+        same.or(rows.iter().exactly_one().ok()).map(|row| Standard::Learned(row))
+    }
+
+    /// What the baseline and the run do not have in common.
+    pub fn gaps(&self, run: &Run) -> Vec<Finding> {
+        let judged =
+            run.figures().rows.iter().map(|row| &row.key).filter(|key| key.better != Better::None).collect_vec();
+        let unchecked = judged.iter().filter(|key| self.of(key).is_none()).collect_vec();
+        if unchecked.len() == judged.len() {
+            return vec![Finding::incomplete("the baseline has none of this run's figures".to_owned())];
+        }
+        let warning = unchecked.first().map(|first| Finding {
+            severity: Severity::Warn,
+            message: format!("the baseline lacks {}, such as {}", count(unchecked.len(), "figure"), first.name()),
+            ..Finding::default()
+        });
+        warning.into_iter().collect()
+    }
+
+    /// Figures of the run's benchmarks that the baseline has, and the run lacks everywhere.
+    pub fn unmeasured(&self, run: &Run) -> Option<Finding> {
+        let keys = || run.figures().rows.iter().map(|row| &row.key);
+        let (measured, ran): (HashSet<_>, HashSet<_>) =
+            keys().map(|key| (general(key), (&key.benchmark, &key.hardware))).unzip();
+        let is_owed =
+            |rows: &[LearnedRow]| rows.iter().any(|row| ran.contains(&(&row.key.benchmark, &row.key.hardware)));
+        let lacking = self.learned.iter().filter(|(key, rows)| !measured.contains(key) && is_owed(rows));
+        let lacking = lacking.map(|(key, _)| key.name()).sorted().collect_vec();
+        let first = lacking.first()?;
+        Some(Finding::incomplete(format!(
+            "the run lacks {} of the baseline, such as {first}",
+            count(lacking.len(), "figure")
+        )))
+    }
+}

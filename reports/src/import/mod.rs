@@ -1,0 +1,72 @@
+//! Tables of figures from elsewhere, as the events of a run.
+
+pub mod csv;
+pub mod superbench;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::event::{Event, HostRecord, Launch, LaunchResult, Manifest, Variant};
+use crate::finding::Finding;
+use crate::run::Run;
+use crate::store::Store;
+use crate::summary::Summary;
+
+/// What the command line says of figures that do not say it themselves.
+pub struct Defaults<'a> {
+    pub host: &'a str,
+    pub hardware: &'a str,
+}
+
+/// All files are read before anything is stored, so that one wrong file stores nothing.
+#[derive(Default)]
+pub struct Batch {
+    hosts: IndexMap<String, HostRecord>,
+    variants: IndexMap<String, Variant>,
+    /// These come before the launches.
+    preamble: Vec<Event>,
+    launches: Vec<(Launch, LaunchResult)>,
+}
+
+impl Batch {
+    pub fn host(&mut self, name: &str, hardware: &str) -> &mut HostRecord {
+        let record = || HostRecord { name: name.to_owned(), hardware: hardware.to_owned(), ..HostRecord::default() };
+        self.hosts.entry(name.to_owned()).or_insert_with(record)
+    }
+
+    /// Gives it its number.
+    pub fn push(&mut self, launch: Launch, result: LaunchResult) {
+        let (number, at) = (self.launches.len() as u64 + 1, jiff::Timestamp::now());
+        let launch = Launch { launch: number, attempt: 1, round: launch.repeat, at, ..launch };
+        self.launches.push((launch, LaunchResult { launch: number, attempt: 1, at, ..result }));
+    }
+
+    fn gap(&mut self, message: String) {
+        self.preamble.push(Event::Checked(Finding::incomplete(message)));
+    }
+
+    /// `outputs` are the launches' raw text, as far as there is any.
+    pub fn store(self, store: &Store, tool: &str, label: Option<String>, outputs: &[String]) -> Result<(Run, Summary)> {
+        let mut writer = store.create(Manifest {
+            hosts: self.hosts.keys().cloned().collect(),
+            benchmarks: self
+                .launches
+                .iter()
+                .map(|(launch, _)| &launch.benchmark)
+                .unique()
+                .cloned()
+                .pad_using(1, |_| tool.to_owned())
+                .collect(),
+            variants: self.variants.into_values().pad_using(1, |_| Variant::default()).collect(),
+            ..Manifest::starting(tool, label)
+        })?;
+        for ((launch, _), text) in self.launches.iter().zip(outputs) {
+            writer.logs().append(launch, "run", crate::store::Stream::Stdout, text.as_bytes())?;
+        }
+        let launches =
+            self.launches.into_iter().flat_map(|(launch, result)| [Event::Started(launch), Event::Finished(result)]);
+        writer.append_all(self.hosts.into_values().map(Event::Host).chain(self.preamble).chain(launches))?;
+        writer.close(false)
+    }
+}

@@ -1,0 +1,161 @@
+//! SuperBench's `results-summary.jsonl`: one flat object a node.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io::BufRead;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rayon::prelude::*;
+use regex::Regex;
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::Value;
+
+use super::{Batch, Defaults};
+use crate::event::{Event, Launch, LaunchResult, Outcome, Place};
+use crate::superbench::names;
+use crate::text::{excerpt, some_lines};
+
+#[derive(Default)]
+pub struct Reader {
+    batch: Batch,
+    names: IndexSet<String>,
+    repeats: HashMap<String, u32>,
+}
+
+#[derive(Default)]
+struct Node<'a> {
+    figures: Vec<(Cow<'a, str>, f64)>,
+    /// Whatever is not a number.
+    others: Vec<(String, Value)>,
+}
+
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Visitor<'a> for Node<'a> {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("one JSON object on each line")
+    }
+
+    fn visit_map<Map: MapAccess<'a>>(mut self, mut map: Map) -> Result<Self, Map::Error> {
+        while let Some((Name(name), value)) = map.next_entry::<Name, Value>()? {
+            match value.as_f64().filter(|_| name != "node") {
+                Some(number) => self.figures.push((name, number)),
+                None => self.others.push((name.into_owned(), value)),
+            }
+        }
+        Ok(self)
+    }
+}
+
+fn parse(line: &str) -> serde_json::Result<Node<'_>> {
+    let mut input = serde_json::Deserializer::from_str(line);
+    input.deserialize_map(Node::default()).and_then(|node| input.end().map(|()| node))
+}
+
+/// Python writes these, and JSON has none of them.
+fn without_nan(line: &str) -> Cow<'_, str> {
+    static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"":\s*(NaN|-?Infinity)\b"#).expect("valid"));
+    NOT_FINITE.replace_all(line, "\":null")
+}
+
+impl Reader {
+    pub fn read(&mut self, name: &str, mut file: impl BufRead, defaults: &Defaults) -> Result<()> {
+        let (mut numbers, before) = (1.., self.batch.launches.len());
+        loop {
+            let lines = some_lines(&mut file).with_context(|| format!("cannot read {name}"))?;
+            let texts = lines.par_iter().map(|line| {
+                let text =
+                    str::from_utf8(line).ok().filter(|text| !text.starts_with('\0') && !text.starts_with("{\0"))?;
+                Some(without_nan(text.trim_start_matches('\u{feff}').trim()))
+            });
+            let texts: Vec<_> =
+                texts.collect::<Option<_>>().with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))?;
+            let nodes: Vec<_> = texts.par_iter().map(|text| parse(text)).collect();
+            for ((node, text), (line, number)) in nodes.into_iter().zip(&texts).zip(lines.iter().zip(&mut numbers)) {
+                match node {
+                    _ if text.is_empty() => {}
+                    Ok(node) => self.add(node, defaults).with_context(|| format!("{name}:{number}"))?,
+                    Err(error) if error.is_eof() && !line.ends_with(b"\n") && text.contains("\":") => {
+                        self.batch.gap(format!("{name} is cut short in line {number}"));
+                        return Ok(());
+                    }
+                    Err(error) => bail!(
+                        "{name}:{number} is not a line of SuperBench's results, which has one JSON object a line; see \
+                         column {} of `{}`",
+                        error.column(),
+                        excerpt(text)
+                    ),
+                }
+            }
+            if lines.is_empty() {
+                ensure!(self.batch.launches.len() > before, "{name} is empty");
+                return Ok(());
+            }
+        }
+    }
+
+    fn add(&mut self, node: Node, defaults: &Defaults) -> Result<()> {
+        let name = node.others.iter().find(|(name, _)| name == "node").map(|(_, name)| name);
+        let host =
+            name.map_or(defaults.host.to_owned(), |name| name.as_str().map_or_else(|| name.to_string(), str::to_owned));
+        ensure!(
+            name.is_some() || node.figures.iter().any(|(name, _)| name.contains('/')),
+            "it has no `node` and no metric"
+        );
+        let labels = &mut self.batch.host(&host, defaults.hardware).labels;
+        let mut blanks = Vec::new();
+        for (name, value) in node.others.into_iter().filter(|(name, _)| name != "node") {
+            match value {
+                Value::Null => blanks.push(name),
+                Value::String(text) if !name.contains('/') => drop(labels.insert(name, text)),
+                _ => bail!("`{}` is not a number: {}", excerpt(&name), excerpt(&value.to_string())),
+            }
+        }
+        if let Some(first) = blanks.first() {
+            self.batch.gap(format!("{host} has no finite value for {} of its metrics, such as {first}", blanks.len()));
+        }
+
+        // Nodes mostly list their metrics in one order, so the next name is likely the next column.
+        let mut next = 0;
+        let cells = node.figures.iter().map(|(name, value)| {
+            if self.names.get_index(next).is_none_or(|known| known != name) {
+                next = self.names.get_index_of(&**name).unwrap_or_else(|| self.names.insert_full(name.to_string()).0);
+            }
+            next += 1;
+            (next - 1, *value)
+        });
+        let mut cells = cells.collect_vec();
+        cells.sort_by_key(|(column, _)| *column);
+        if let Some(twice) = cells.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            bail!("it has `{}` twice", excerpt(&self.names[twice[0].0]));
+        }
+        let (outcome, reason) = if cells.is_empty() {
+            (Outcome::Incomplete, Some(format!("{host} has no figure")))
+        } else {
+            (Outcome::Passed, None)
+        };
+        let repeat = *self.repeats.entry(host.clone()).and_modify(|repeat| *repeat += 1).or_insert(1);
+        self.batch.push(
+            Launch {
+                repeat,
+                benchmark: "superbench".to_owned(),
+                place: Place { host, ..Place::default() },
+                ..Launch::default()
+            },
+            LaunchResult { outcome, reason, packed: cells.into_iter().collect(), ..LaunchResult::default() },
+        );
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Batch {
+        self.batch.preamble.push(Event::Columns(self.names.iter().map(|name| names::column(name)).collect()));
+        self.batch
+    }
+}

@@ -1,0 +1,52 @@
+//! A report's rows, with the fields that its JSON has.
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+
+use crate::compare::history::History;
+use crate::report::Report;
+use crate::text;
+
+pub fn rows(report: &Report) -> Result<String> {
+    let rows = match report {
+        Report::Run { comparison: Some(comparison), .. } | Report::Comparison(comparison) => json!(comparison.rows),
+        Report::Run { summary, .. } => {
+            // A spreadsheet of figures alone would read as a pass.
+            let findings = summary.findings.iter().map(|finding| json!(finding));
+            summary.rows.iter().map(|row| json!(row)).chain(findings).collect()
+        }
+        Report::Ranking(ranking) => json!(ranking.rows),
+        Report::History(history) => points(history),
+    };
+    let rows: Vec<&Map<String, Value>> = rows.as_array().into_iter().flatten().filter_map(Value::as_object).collect();
+    let header: IndexSet<&String> = rows.iter().flat_map(|row| row.keys()).collect();
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    if !header.is_empty() {
+        writer.write_record(&header)?;
+    }
+    for row in rows {
+        writer.write_record(header.iter().map(|name| row.get(*name).map(cell).unwrap_or_default()))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(words) => text::cell(&text::printable(words)).into_owned(),
+        Value::Array(items) => items.iter().map(cell).join("; "),
+        other => other.to_string(),
+    }
+}
+
+fn points(history: &History) -> Value {
+    let points = history.rows.iter().flat_map(|row| row.points.iter().map(move |point| (row, point)));
+    let objects = points.map(|(row, point)| {
+        let step = row.steps.iter().find(|step| step.run == point.run).map(|step| step.change);
+        let parts = [json!({"plan": row.plan}), json!(row.key), json!(point), json!({"step": step})];
+        Value::from_iter(parts.into_iter().filter_map(|part| part.as_object().cloned()).flatten())
+    });
+    objects.collect()
+}
