@@ -1,6 +1,9 @@
 //! Runs as Polars frames.
 
+use std::hash::Hash;
+
 use anyhow::Result;
+use indexmap::IndexSet;
 use itertools::Itertools;
 use polars::prelude::*;
 
@@ -8,7 +11,7 @@ use crate::event::Launch;
 use crate::figures::Catalogue;
 use crate::run::{Attempt, Run};
 
-/// Of one frame of measurements. Twenty million at once would take gigabytes.
+/// Of one batch of measurements. Twenty million at once would take gigabytes.
 const BATCH: usize = 1 << 18;
 
 pub const MEASUREMENT: [&str; 15] = [
@@ -36,44 +39,73 @@ where
     Column::new(name.into(), rows.iter().map(value).collect::<Vec<V>>())
 }
 
-/// One row a figure, in the columns that users are promised. There is at least one frame.
-pub fn measurements(run: &Run) -> impl Iterator<Item = Result<DataFrame>> {
+/// A column whose rows are `values`, or where there are `keys`, the values that those point at.
+#[derive(Clone)]
+pub struct Coded {
+    pub values: Column,
+    pub keys: Option<Vec<IdxSize>>,
+}
+
+impl Coded {
+    fn of<T, V: Hash + Eq, Phantom: ?Sized>(name: &str, rows: &[T], value: impl Fn(&T) -> V) -> Self
+    where
+        Series: NamedFrom<Vec<V>, Phantom>,
+    {
+        let mut values = IndexSet::new();
+        let keys = rows.iter().map(|row| values.insert_full(value(row)).0 as IdxSize).collect();
+        Self { values: Column::new(name.into(), Vec::from_iter(values)), keys: Some(keys) }
+    }
+
+    fn take(&self, rows: &[usize]) -> Self {
+        let keys = self.keys.as_ref().map(|keys| rows.iter().map(|&row| keys[row]).collect());
+        Self { values: self.values.clone(), keys }
+    }
+}
+
+pub fn decoded(batch: Vec<Coded>) -> Result<DataFrame> {
+    let column = |Coded { values, keys }| keys.map_or_else(|| Ok(values.clone()), |keys| values.take_slice(&keys));
+    let columns: Vec<Column> = batch.into_iter().map(column).try_collect()?;
+    Ok(DataFrame::new(columns[0].len(), columns)?)
+}
+
+/// One row a figure, in the columns that users are promised. There is at least one batch.
+pub fn measurements(run: &Run) -> impl Iterator<Item = Vec<Coded>> {
     let catalogue = Catalogue::of(run);
     let series = catalogue.series.iter().collect_vec();
     let by_series = [
-        column("benchmark", &series, |series| series.benchmark),
-        column("device", &series, |series| series.device),
-        column("case", &series, |series| series.case),
-        column("size_bytes", &series, |series| series.size_bytes),
-        column("metric", &series, |series| series.metric),
-        column("unit", &series, |series| series.unit),
-        column("better", &series, |series| series.better.as_str()),
+        Coded::of("benchmark", &series, |series| series.benchmark),
+        Coded::of("device", &series, |series| series.device),
+        Coded::of("case", &series, |series| series.case),
+        Coded::of("size_bytes", &series, |series| series.size_bytes),
+        Coded::of("metric", &series, |series| series.metric),
+        Coded::of("unit", &series, |series| series.unit),
+        Coded::of("better", &series, |series| series.better.as_str()),
     ];
-    let launches = run.passed().map(|(launch, _)| launch).collect_vec();
-    let by_launch = [
-        column("run", &launches, |_| run.manifest.id.as_str()),
-        column("launch", &launches, |launch| launch.launch),
-        column("variant", &launches, |launch| launch.variant.as_str()),
-        column("host", &launches, |launch| launch.place.host.as_str()),
-        column("peer", &launches, |launch| launch.place.peer.as_str()),
-        column("peer_device", &launches, |launch| launch.place.peer_device.as_str()),
-        column("repeat", &launches, |launch| launch.repeat),
-    ];
-    let (mut waiting, mut is_first) = (run.passed().zip(0..).peekable(), true);
+    let (mut waiting, mut is_first) = (run.passed().peekable(), true);
     std::iter::from_fn(move || {
         (std::mem::take(&mut is_first) || waiting.peek().is_some()).then_some(())?;
-        let (mut launches, mut series, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        while let Some(((launch, result), index)) = waiting.next_if(|_| values.len() < BATCH) {
+        let (mut launches, mut of_launch, mut of_series, mut values) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        while let Some((launch, result)) = waiting.next_if(|_| values.len() < BATCH) {
             for cell in catalogue.cells(launch, result) {
-                launches.push(index);
-                series.push(cell.series as IdxSize);
+                of_launch.push(launches.len());
+                of_series.push(cell.series);
                 values.push(cell.value);
             }
+            launches.push(launch);
         }
-        let gathered = by_series.iter().map(|column| column.take_slice(&series));
-        let gathered = gathered.chain(by_launch.iter().map(|column| column.take_slice(&launches)));
-        let columns = gathered.chain([Ok(Column::new("value".into(), values))]).try_collect();
-        Some(columns.and_then(|columns| DataFrame::new(series.len(), columns)?.select(MEASUREMENT)).map_err(Into::into))
+        let by_launch = [
+            Coded::of("run", &launches, |_| run.manifest.id.as_str()),
+            Coded::of("launch", &launches, |launch| launch.launch),
+            Coded::of("variant", &launches, |launch| launch.variant.as_str()),
+            Coded::of("host", &launches, |launch| launch.place.host.as_str()),
+            Coded::of("peer", &launches, |launch| launch.place.peer.as_str()),
+            Coded::of("peer_device", &launches, |launch| launch.place.peer_device.as_str()),
+            Coded::of("repeat", &launches, |launch| launch.repeat),
+        ];
+        let columns = (by_series.iter().map(|column| column.take(&of_series)))
+            .chain(by_launch.iter().map(|column| column.take(&of_launch)))
+            .chain([Coded { values: Column::new("value".into(), values), keys: None }]);
+        Some(columns.sorted_by_key(|column| MEASUREMENT.iter().position(|name| column.values.name() == name)).collect())
     })
 }
 

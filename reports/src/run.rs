@@ -172,7 +172,9 @@ impl Run {
     }
 
     pub fn seconds(&self) -> Option<f64> {
-        self.ended.map(|ended| ended.duration_since(self.manifest.started).as_secs_f64())
+        self.ended
+            .filter(|_| !self.is_imported())
+            .map(|ended| ended.duration_since(self.manifest.started).as_secs_f64())
     }
 }
 

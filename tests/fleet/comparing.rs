@@ -75,3 +75,54 @@ fn too_little_evidence_is_no_verdict() {
     user.run("matrix: {v: [a, b]}\nbenchmarks: [{name: smoke, run: 'true'}]", "").exits(0);
     user.fleetctl("report --compare a b").exits(3).says("no figures to judge");
 }
+
+/// A sweep on two unlike hosts. Under `new` the sizes from 64 KiB to 4 MiB lose 9%, and the last is missing.
+pub fn sweep(user: &User) {
+    let mut rows = Vec::new();
+    for (variant, host, repeat) in (0..20).map(|index| (["old", "new"][index % 2], 1 + index / 2 % 2, 1 + index / 4)) {
+        for power in (10..=26).step_by(2).filter(|power| (variant, *power) != ("new", 26)) {
+            let loss = if variant == "new" && (16..=22).contains(&power) { 0.91 } else { 1.0 };
+            let value = (host * power) as f64 * loss * (1.0 + (repeat * power % 5) as f64 / 500.0);
+            rows.push(format!("put,v={variant},h{host},{},bandwidth,{value:.4},higher,{repeat}", 1 << power));
+        }
+        rows.push(format!("get,v={variant},h{host},8,latency,{:.3},lower,{repeat}", 2.0 + (repeat % 2) as f64 / 8.0));
+    }
+    user.import("benchmark,variant,host,size_bytes,metric,value,better,repeat", rows, "");
+}
+
+#[test]
+fn each_benchmark_is_summed_up_with_the_sizes_that_moved() {
+    let user = User::new();
+    sweep(&user);
+    let said = user.fleetctl("report --compare old new").exits(1);
+    said.says("put bandwidth is 9% worse from 64 KiB to 4 MiB")
+        .says("put bandwidth has no figure under new at 64 MiB")
+        .says("get is inconclusive in 1 of 1 row; about");
+    user.fleetctl("report --compare old new --where 'size_bytes < 65536' --where benchmark=put")
+        .exits(0)
+        .says("3 same");
+    user.fleetctl("report --compare old new --where size_bytes=1MiB").exits(1).says("worse at 1 MiB");
+    user.fleetctl("report --compare old new --where 'metrc == 1'").exits(2).says("did you mean `metric`?");
+    user.fleetctl("report --compare old new --where metric=time").exits(2).says("no row");
+    assert_eq!(
+        user.fleetctl(r#"export --where 'v == "new" and host == "h2" and metric == "latency"'"#).stdout.lines().count(),
+        5
+    );
+}
+
+#[test]
+fn the_manuals_gate_fails_a_slow_commit() {
+    let user = User::with_local_hosts(1);
+    let manual = std::fs::read_to_string(crate::support::shipped("docs/reports.md")).unwrap();
+    let (plan, rest) = manual.split_once("# gate.yaml").unwrap().1.split_once("```").unwrap();
+    let command = rest.lines().find_map(|line| line.strip_prefix("fleetctl ")).unwrap();
+    user.write("gate.yaml", plan);
+    user.write("Makefile", "install:\n\tinstall -D mybench $(PREFIX)/bin/mybench\n");
+    user.script("mybench", "echo lat=5.00");
+    user.shell("git init -qb main && git add Makefile mybench && git commit -qm one && git checkout -qb change");
+    user.fleetctl(command).exits(0);
+    user.shell("sed -i s/5.00/6.00/ mybench && git commit -qam two");
+    user.fleetctl(command).exits(1);
+    assert!(user.read("comment.md").starts_with("### WORSE: head against base"), "{}", user.read("comment.md"));
+    assert!(user.read("comment.md").contains("mine latency is 20% worse"));
+}

@@ -194,3 +194,26 @@ fn a_log_cut_at_any_line_gives_no_figure_that_it_does_not_print() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs FLEET_CORPUS: run scripts/test"]
+fn superbenchs_own_test_data_gives_its_verdicts_and_variances() {
+    let (user, folder) = (User::new(), format!("{}/superbench", std::env::var("FLEET_CORPUS").unwrap()));
+    user.fleetctl(&format!("import --tool superbench {folder}/test_results.jsonl")).exits(1);
+    let options = format!("--rules {folder}/test_rules.yaml --baseline {folder}/test_baseline.json");
+    let report = user.fleetctl(&format!("report {options} --format json")).exits(1).json();
+    let summary = std::fs::read_to_string(format!("{folder}/diagnosis_summary.jsonl")).unwrap();
+    let ours = report["violations"].as_array().unwrap();
+    assert_eq!(ours.len(), summary.lines().count());
+    for (ours, line) in ours.iter().zip(summary.lines()) {
+        let theirs: serde_json::Map<_, _> = serde_json::from_str(line).unwrap();
+        assert_eq!((&ours["host"], &ours["categories"]), (&theirs["index"], &serde_json::json!([theirs["Category"]])));
+        for (name, value) in theirs.iter().filter(|(name, _)| name.contains('/')) {
+            match value.as_f64() {
+                Some(value) => assert!((ours["variances"][name].as_f64().unwrap() - value).abs() < 1e-9, "{name}"),
+                None => assert!(ours["missing"].as_array().unwrap().contains(&name.as_str().into()), "{name}"),
+            }
+        }
+    }
+    assert_eq!(user.fleetctl(&format!("report {options} --format hostlist")).stdout, "sb-validation-[01,03]\n");
+}

@@ -36,3 +36,59 @@ fn the_exit_code_tells_failed_from_cut_short_from_foreign() {
     }
     user.fleetctl("import --tool rocshmen a.log").exits(2).says("did you mean `rocshmem`?");
 }
+
+const TABLE: &str = "benchmark,host,metric,size_bytes,value,unit,better
+put,n1,bandwidth,4096,2500.5,MB/s,higher
+put,n1,bandwidth,4096,2499.5,MB/s,higher
+";
+
+#[test]
+fn a_csv_file_gives_the_same_however_it_was_saved() {
+    let user = User::new();
+    for text in [
+        TABLE.to_owned(),
+        format!("\u{feff}Results of July\r\n\r\n{}\r\n,,,,,,\r\n", TABLE.replace('\n', " \r\n")),
+        format!(
+            "sep=;\n{}",
+            TABLE.replace(',', ";").replace(".5", ",5").replace("size_bytes;value", "Size Bytes;VALUE")
+        ),
+        TABLE.replace(',', "\t"),
+    ] {
+        user.write("a.csv", &text);
+        user.fleetctl("import --tool csv a.csv").exits(0);
+        let rows = user.columns(&["host", "size_bytes", "unit", "repeat"]);
+        assert_eq!(rows, ["n1 4096 GB/s 1", "n1 4096 GB/s 2"], "{text}");
+        assert!((user.rows()[0]["value"].as_f64().unwrap() - 2.5005).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn a_csv_file_that_cannot_be_read_whole_says_why() {
+    let user = User::new();
+    for (text, code, cause) in [
+        (TABLE.replace("host", "hostname"), 2, "did you mean `host`?"),
+        (TABLE.replace(",better", ""), 2, "no column `better`"),
+        (TABLE.replace("2499.5", "fast"), 2, "a.csv:3: `fast` is not a finite number"),
+        (TABLE.replace("2499.5", "\"2,499.5\""), 2, "may group thousands"),
+        (TABLE.replace("2499.5", "2499,5"), 2, "a.csv:3: it has 8 cells"),
+        (TABLE.replace("2499.5", "NaN"), 3, "no finite value in 1 row"),
+        (TABLE.lines().next().unwrap().to_owned(), 3, "nothing was measured"),
+    ] {
+        user.write("a.csv", &text);
+        user.fleetctl("import --tool csv a.csv").exits(code).says(cause);
+    }
+    assert_eq!(user.fleetctl("runs --format json").json()["runs"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn what_export_wrote_comes_back_as_it_was() {
+    let user = User::new();
+    let plan = "matrix: {v: ['1.10', 'a,b']}\nrepeat: 2\nbenchmarks: [{name: '=1+1', run: echo 2.5, metrics: [{name: t, unit: ms, better: lower, regex: '(.+)', case: 'x=1,y'}]}]";
+    user.run(plan, "").exits(0);
+    let names =
+        ["launch", "benchmark", "variant", "host", "case", "size_bytes", "metric", "value", "unit", "better", "repeat"];
+    let before = user.columns(&names);
+    user.fleetctl("export --output a.csv").exits(0);
+    user.fleetctl("import --tool csv a.csv").exits(0);
+    assert_eq!(user.columns(&names), before);
+}

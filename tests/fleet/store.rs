@@ -72,6 +72,14 @@ fn the_first_store_format_opens_whole() {
 }
 
 #[test]
+fn the_second_store_format_opens_whole() {
+    let user = User::new();
+    user.shell(&format!("cp -r {} .fleet", shipped("tests/stores/format-2")));
+    user.fleetctl("report packed").exits(1).says("worse on n2 rank1").says("n4 lacks");
+    assert_eq!(user.fleetctl("export packed").stdout.lines().count(), 9);
+}
+
+#[test]
 fn a_journal_cut_anywhere_opens_and_never_passes() {
     let (user, run) = with_first_format();
     let journal = user.read(&format!("{run}/events.jsonl"));

@@ -114,6 +114,12 @@ impl User {
         self.fleetctl(&format!("run plan.yaml {options}"))
     }
 
+    /// `rows` are lines of CSV under these columns.
+    pub fn import(&self, columns: &str, rows: impl IntoIterator<Item = String>, options: &str) -> Said {
+        self.write("import.csv", &rows.into_iter().fold(format!("{columns}\n"), |text, row| text + &row + "\n"));
+        self.fleetctl(&format!("import --tool csv import.csv {options}"))
+    }
+
     /// The latest run's measurements.
     pub fn rows(&self) -> Vec<Value> {
         self.fleetctl("export").exits(0).stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()

@@ -157,6 +157,7 @@ fn paired_rows(sides: &[Side], axes: &[&str]) -> Result<Vec<(usize, RowKey, Vec<
             method.benchmark == key.benchmark && other_axes[index].get(&method.variant) == Some(&key.variant)
         });
         applies
+            || run.is_imported()
             || !run.manifest.benchmarks.contains(&key.benchmark)
             || !other_axes[index].values().contains(&key.variant)
             || sides[index].axis().is_none()

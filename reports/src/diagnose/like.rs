@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::event::Better;
 use crate::figures::{Figures, Row, Spot, median_of};
 use crate::statistics::{
-    GAP_PER_DEVIATION, Variance, best_cut, critical_t, mean, median, median_in, robust_deviation, share,
+    GAP_PER_DEVIATION, Variance, best_cut, critical_t, median, median_in, robust_deviation, share,
 };
 
 /// A smaller loss is never a finding.
@@ -85,7 +85,15 @@ pub fn peers(figures: &Figures, is_judged: impl Fn(&Row) -> bool + Sync) -> Vec<
 
     let spreads =
         all.iter_mut().filter_map(|peers| Some((figures.rows[peers.row].key.family(), peers.spread.as_mut()?)));
-    spreads.into_group_map().into_values().for_each(|mut family| share(&mut family));
+    for mut family in spreads.into_group_map().into_values() {
+        // Among a few parts, some lie close by chance and make the rest look far out. Their family knows better.
+        let usual = median(family.iter().map(|spread| spread.value).collect()).unwrap_or(0.0);
+        family
+            .iter_mut()
+            .filter(|spread| spread.freedom < 8.0)
+            .for_each(|spread| spread.value = spread.value.max(usual));
+        share(&mut family);
+    }
 
     let tail = FLEET_ALPHA / all.iter().map(|peers| peers.size).sum::<usize>() as f64;
     let mut critical = HashMap::new();
@@ -93,7 +101,7 @@ pub fn peers(figures: &Figures, is_judged: impl Fn(&Row) -> bool + Sync) -> Vec<
         let freedom = peers.spread.map_or(0.0, |spread| spread.freedom.min(1000.0));
         let deviation = peers.spread.map(|spread| spread.value.sqrt()).into_iter().chain(peers.noise).reduce(f64::max);
         peers.limit = deviation.map(|deviation| {
-            let is_thin = freedom < 2.0 && peers.noise.is_none();
+            let is_thin = freedom < 4.0 && peers.noise.is_none();
             let blatant = (BLATANT * deviation).max(least_loss() * if is_thin { 5.0 } else { 2.0 });
             let tested = (freedom > 0.0).then(|| {
                 let t = *critical.entry(freedom as u32).or_insert_with(|| critical_t(freedom, tail));
@@ -193,11 +201,11 @@ fn remove_offsets(parts: &mut [Part]) -> Vec<(u32, f64)> {
         let centre = centre(host);
         host.iter().map(move |part| (part.slot, part.x - centre))
     });
-    let residuals = residuals.collect_vec();
-    let deviation = robust_deviation(residuals.iter().map(|(_, residual)| *residual));
-    let slots = residuals.into_iter().into_group_map().into_iter().filter(|(_, hosts)| hosts.len() >= 3);
-    let offsets = slots.filter_map(|(slot, hosts)| {
-        let by_chance = 4.0 * deviation / (hosts.len() as f64).sqrt();
+    let slots = residuals.into_group_map().into_iter().filter(|(_, hosts)| hosts.len() >= 3).collect_vec();
+    let gaps = slots.iter().flat_map(|(_, hosts)| hosts.windows(2).map(|pair| (pair[1] - pair[0]).abs()));
+    let deviation = median(gaps.collect()).unwrap_or(0.0) / GAP_PER_DEVIATION;
+    let offsets = slots.into_iter().filter_map(|(slot, hosts)| {
+        let by_chance = 5.0 * deviation / (hosts.len() as f64).sqrt();
         median(hosts).filter(|offset| offset.abs() > by_chance.max(least_loss() / 4.0)).map(|offset| (slot, offset))
     });
     let offsets: HashMap<u32, f64> = offsets.collect();
@@ -224,9 +232,8 @@ fn populations(parts: &[Part]) -> Vec<Vec<Part>> {
 
     let sides =
         [&hosts[..cut], &hosts[cut..]].map(|hosts| hosts.iter().flat_map(|(_, host)| *host).copied().collect_vec());
-    let centres = sides.each_ref().map(|side| centre(side));
-    let residuals = sides.iter().zip(centres).flat_map(|(side, centre)| side.iter().map(move |part| part.x - centre));
-    if centres[0] - centres[1] > least_loss().max(APART * robust_deviation(residuals)) {
+    let apart = |within: Variance| within.value.sqrt() * if within.freedom < 8.0 { BLATANT } else { APART };
+    if centre(&sides[0]) - centre(&sides[1]) > least_loss().max(healthy(&sides).1.map_or(0.0, apart)) {
         let further =
             |side: &Vec<Part>| if by_host(side).nth(7).is_some() { populations(side) } else { vec![side.clone()] };
         return sides.iter().flat_map(further).collect();
@@ -236,15 +243,30 @@ fn populations(parts: &[Part]) -> Vec<Vec<Part>> {
 
 /// The first population's level, and the variance within all of them of the parts that are not far out.
 fn healthy(populations: &[Vec<Part>]) -> (f64, Option<Variance>) {
-    let (mut scatter, mut freedom) = (0.0, 0.0);
     let centres = populations.iter().map(|parts| centre(parts)).collect_vec();
-    for (parts, &centre) in populations.iter().zip(&centres) {
-        let residuals = || parts.iter().map(|part| part.x - centre);
-        let reach = least_loss().max(4.0 * robust_deviation(residuals()));
-        let core = || residuals().filter(|residual| residual.abs() <= reach);
-        let middle = mean(core());
-        scatter += core().map(|residual| (residual - middle).powi(2)).sum::<f64>();
-        freedom += core().count() as f64 - 1.0;
+    let residuals = |index: usize| {
+        let centre = centres[index];
+        populations[index].iter().map(move |part| part.x - centre)
+    };
+    let within = |reach: f64| {
+        let (mut scatter, mut freedom) = (0.0, 0.0);
+        for index in 0..populations.len() {
+            let core = residuals(index).filter(|residual| residual.abs() <= reach);
+            let (count, sum, squares) =
+                core.fold((0.0, 0.0, 0.0), |all, own| (all.0 + 1.0, all.1 + own, all.2 + own * own));
+            scatter += (squares - sum * sum / f64::max(count, 1.0)).max(0.0);
+            freedom += f64::max(count - 1.0, 0.0);
+        }
+        (freedom > 0.0).then(|| Variance { value: scatter / freedom, freedom })
+    };
+    // Starts from those in the middle, and takes in all that their variance can explain.
+    let mut reach = least_loss().max(4.0 * robust_deviation((0..populations.len()).flat_map(residuals)));
+    loop {
+        let Some(spread) = within(reach) else { return (centres[0], None) };
+        let explained = spread.value.sqrt() * (4.0 + 16.0 / spread.freedom).min(BLATANT);
+        if explained <= reach * 1.01 {
+            return (centres[0], Some(spread));
+        }
+        reach = explained;
     }
-    (centres[0], (freedom > 0.0).then(|| Variance { value: scatter / freedom, freedom }))
 }

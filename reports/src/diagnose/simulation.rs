@@ -97,10 +97,8 @@ fn healthy_fleets_of_any_size_and_noise_seldom_get_a_part_named() {
         for (noise, repeats) in [0.01, 0.1].into_iter().cartesian_product([1, 3]) {
             let fleet = Fleet { hosts, gpus, rows, noise, repeats, ..FLEET };
             let alarms = (0..trials).filter(|&seed| !fleet.named(seed, |_, _| 1.0).is_empty()).count() as u64;
-            assert!(
-                alarms * 20 <= trials,
-                "{alarms} alarms: {hosts} x {gpus}, {rows} rows, {noise} noise, {repeats} repeats"
-            );
+            println!("{alarms} of {trials}: {hosts} x {gpus}, {rows} rows, {noise} noise, {repeats} repeats");
+            assert!(alarms * 20 <= trials);
         }
     }
 }

@@ -24,17 +24,17 @@ const MOST_ITEMS: usize = 100;
 pub fn blocks(report: &Report) -> Vec<Block> {
     match report {
         Report::Run { summary, comparison: None, .. } => summary::blocks(summary, |_| true),
-        Report::Run { summary, comparison: Some(comparison), .. } => {
+        Report::Run { summary, comparison: Some(comparison), is_gate } => {
             let is_compared = |name: &String| comparison.benchmarks.iter().any(|own| own.benchmark == *name);
             let is_new = |finding: &&Finding| {
                 finding.metric.is_some() && summary.findings.iter().all(|known| known.message != finding.message)
             };
-            let mut blocks = summary::blocks(summary, |key| !is_compared(&key.benchmark));
-            blocks.extend(comparison::blocks(
-                comparison,
-                &comparison.findings.iter().filter(is_new).cloned().collect_vec(),
-            ));
-            blocks
+            let own = summary::blocks(summary, |key| !is_compared(&key.benchmark));
+            let compared =
+                comparison::blocks(comparison, &comparison.findings.iter().filter(is_new).cloned().collect_vec());
+            // What decides the exit code comes first.
+            let parts = if *is_gate && summary.verdict == Verdict::Pass { [compared, own] } else { [own, compared] };
+            parts.into_iter().flatten().collect()
         }
         Report::Comparison(comparison) => comparison::blocks(comparison, &comparison.findings),
         Report::Ranking(ranking) => ranking::blocks(ranking),

@@ -1,5 +1,7 @@
 //! A run's tables, for other programs.
 
+mod parquet;
+
 use std::io::Write;
 use std::iter::once;
 
@@ -10,7 +12,7 @@ use serde_json::Value;
 use crate::run::Run;
 use crate::{frames, text};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Table {
     Measurements,
     Launches,
@@ -28,12 +30,15 @@ pub enum Format {
 
 pub fn export(run: &Run, table: Table, format: Format, out: &mut impl Write) -> Result<()> {
     let mut batches: Box<dyn Iterator<Item = Result<DataFrame>>> = match table {
-        Table::Measurements => Box::new(frames::measurements(run)),
+        Table::Measurements => Box::new(frames::measurements(run).map(frames::decoded)),
         Table::Telemetry => Box::new(once(frames::telemetry(run))),
         Table::Launches => Box::new(once(frames::launches(run))),
     };
     match format {
-        Format::Parquet => parquet(batches, out),
+        Format::Parquet if table == Table::Measurements => parquet::write(frames::measurements(run), out),
+        Format::Parquet => {
+            batches.try_for_each(|frame| Ok(ParquetWriter::new(&mut *out).finish(&mut frame?).map(drop)?))
+        }
         Format::Superbench => crate::superbench::export(run, out),
         Format::Csv => batches.enumerate().try_for_each(|(index, frame)| {
             Ok(CsvWriter::new(&mut *out).include_header(index == 0).finish(&mut without_formulas(frame?)?)?)
@@ -53,17 +58,10 @@ pub fn export(run: &Run, table: Table, format: Format, out: &mut impl Write) -> 
     }
 }
 
-fn parquet(mut batches: impl Iterator<Item = Result<DataFrame>>, out: &mut impl Write) -> Result<()> {
-    let first = batches.next().expect("a table has a frame")?;
-    let mut writer = ParquetWriter::new(out).batched(first.schema())?;
-    once(Ok(first)).chain(batches).try_for_each(|frame| anyhow::Ok(writer.write_batch(&frame?)?))?;
-    writer.finish()?;
-    Ok(())
-}
-
 fn objects(frame: &DataFrame) -> impl Iterator<Item = Value> {
     let cell = |value: AnyValue| match value {
         AnyValue::String(text) => Value::from(text),
+        AnyValue::StringOwned(text) => Value::from(text.as_str()),
         AnyValue::Float64(number) => Value::from(number),
         whole_or_null => Value::from(whole_or_null.extract::<u64>()),
     };
