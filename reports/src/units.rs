@@ -60,7 +60,8 @@ pub fn format_value(value: f64) -> String {
     match value.abs() {
         0.0 => "0".to_owned(),
         size if !(1e-5..1e9).contains(&size) => format!("{value:.3e}"),
-        size => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
+        // 99.996 rounds up to one more whole digit.
+        size => format!("{value:.*}", (3.0 - (size * 1.000_05).log10().floor()).max(0.0) as usize),
     }
 }
 

@@ -82,10 +82,10 @@ fn a_figure_that_the_plan_does_not_expect_is_a_finding() {
         )
     };
     user.write("slow-s1-mlx5_4", "");
-    run("{bandwidth: {min: 20}}").exits(0);
+    run("{bandwidth: {min: 20}}; tolerance: 60%").exits(0);
     assert_eq!(blamed(&run("{bandwidth: {min: '{{ nic.rate_gbps / 8 * 0.7 }}'}}").exits(1).json()), ["nic s1 mlx5_4"]);
-    assert_eq!(blamed(&run("{bandwidth: {max: 10}}").exits(1).json()), ["fleet null null"]);
-    run("{bandwidth: {min: 1, size: 1MiB}}").exits(3).says("gave no figure");
+    assert_eq!(blamed(&run("{bandwidth: {max: 10}}; tolerance: 60%").exits(1).json()), ["fleet null null"]);
+    run("{bandwidth: {min: 1, size: 1MiB}}; tolerance: 60%").exits(3).says("gave no figure");
     assert_eq!(blamed(&run("{}; tolerance: 10%").exits(1).says("good ones have 40").json()), ["nic s1 mlx5_4"]);
     run("{bandwith: {min: 1}}").exits(2).says("bandwidth");
     run("{bandwidth: {min: fast}}").exits(2).says("`fast` is not a number");

@@ -173,6 +173,12 @@ impl Reader {
 
     /// Where an end met several partners, the pairs can tell a bad end from a bad link.
     pub fn finish(mut self) -> Batch {
+        let peers = self.batch.launches.iter().map(|(launch, _)| &launch.place.peer);
+        // The peers of a group are a host list.
+        for peer in peers.filter(|peer| !peer.is_empty() && !peer.contains(['[', ','])).unique().cloned().collect_vec()
+        {
+            self.batch.host(&peer, "");
+        }
         let between_hosts = |launch: &Launch| ![&launch.place.host, ""].contains(&launch.place.peer.as_str());
         let pairs = self.batch.launches.iter().map(|(launch, _)| launch).filter(|launch| between_hosts(launch));
         let meetings =

@@ -89,6 +89,7 @@ pub fn findings(findings: &[Finding]) -> Block {
 }
 
 fn signed(change: f64) -> String {
+    let change = if change.abs() < 0.0005 { 0.0 } else { change };
     format!("{:+.*}", usize::from(change.abs() < 1.0), change * 100.0)
 }
 
