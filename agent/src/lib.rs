@@ -3,6 +3,7 @@
 
 mod attach;
 mod bench;
+mod container;
 mod daemon;
 mod folder;
 mod mpi;

@@ -1,16 +1,15 @@
 //! Starts the real mpirun, with a remote shell that asks the controller instead of using SSH.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use fleet_proto::record::Kind;
 use fleet_proto::{RANK_COMMAND_VARIABLE, RemoteCommand};
-use rustix::process::Signal;
 
-use crate::task::journal;
-use crate::task::processes::{self, SUPERVISOR_PID, TASK_MARK};
+use crate::task::processes::TASK_MARK;
+use crate::task::{BELL, journal};
 
 #[derive(clap::Args)]
 pub struct Mpirun {
@@ -79,7 +78,7 @@ impl Mpirun {
 /// Stands where `ssh` would. The words are shell text.
 pub fn remote_shell(host: String, words: &[String]) -> Result<()> {
     let request = RemoteCommand { host, text: words.join(" ") };
-    journal::Writer::open(Path::new(&std::env::var(TASK_MARK)?))?.append(Kind::RemoteCommand(request))?;
-    processes::signal(std::env::var(SUPERVISOR_PID)?.parse()?, Signal::USR1);
-    Ok(())
+    let task = PathBuf::from(std::env::var(TASK_MARK)?);
+    journal::Writer::open(&task)?.append(Kind::RemoteCommand(request))?;
+    Ok(std::fs::write(task.join(BELL), ".")?)
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::container::Container;
+
 /// The variable that holds a task's `Request`.
 pub const REQUEST_VARIABLE: &str = "FLEET_STACK";
 
@@ -14,7 +16,7 @@ pub enum Request {
     },
     /// Gives the `Identity` of a cache entry, or null if it is absent or damaged.
     LookUp {
-        prefix: String,
+        slot: String,
     },
     /// Gives those of the programs and headers that the host lacks.
     Missing {
@@ -24,14 +26,29 @@ pub enum Request {
     /// Gives a `Progress` line as each step starts and ends, then the `Identity`.
     Build(Build),
     Pack {
-        prefix: String,
+        slot: String,
         blob: String,
     },
     /// Gives the `Identity`.
     Unpack {
-        prefix: String,
+        slot: String,
         blob: String,
+        prefix: String,
         check: Option<String>,
+        container: Option<Container>,
+    },
+    /// Gives its id, or null.
+    FindImage {
+        name: String,
+        pull: bool,
+    },
+    SaveImage {
+        id: String,
+        blob: String,
+    },
+    LoadImage {
+        id: String,
+        blob: String,
     },
     /// Gives each `Entry`, after removing those that were last used longer ago.
     List {
@@ -42,7 +59,13 @@ pub enum Request {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Build {
+    /// Its folder in the cache.
+    pub slot: String,
+    /// The slot, unless the steps install into the system.
     pub prefix: String,
+    pub container: Option<Container>,
+    /// Shell text that sets the task's variables anew, for a step that sudo runs.
+    pub setup: String,
     pub sources: Vec<Source>,
     pub steps: Vec<Step>,
     pub memory_per_job: u64,
@@ -55,14 +78,25 @@ pub struct Source {
     pub blob: String,
     /// Below the build folder. Empty for the folder itself.
     pub folder: String,
-    /// Somebody's archive, which the host's tar unpacks, and not one that we packed.
-    pub is_archive: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Form {
+    /// By us.
+    Packed,
+    /// Somebody's archive, which the host's tar unpacks.
+    Archive,
+    /// With its name.
+    File(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub name: String,
     pub run: String,
+    /// It changes the system, and runs as root.
+    pub system: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

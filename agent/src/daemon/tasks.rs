@@ -22,9 +22,9 @@ use tokio::sync::{mpsc, watch};
 
 use super::holds::Use;
 use super::ports::{Lease, Ports};
-use crate::folder;
 use crate::probe::{Monitor, Watch};
 use crate::task::{Order, encode_spec, journal, processes};
+use crate::{container, folder};
 
 /// Journals that nobody came back for are removed after this long.
 const UNCOLLECTED_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -99,6 +99,12 @@ impl Tasks {
             processes::kill_marked(&self.root);
         }
         for run in runs {
+            run.path()
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .for_each(|task| drop(container::remove(&task.path())));
             let age = run.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok());
             if age > Some(UNCOLLECTED_LIFE) {
                 let _ = fs::remove_dir_all(run.path());
@@ -140,6 +146,8 @@ impl Tasks {
             let watch = OptionFuture::from(monitor.map(Monitor::watch)).await;
             if !attend(supervisor, &spec, order_queue, &announce).await {
                 processes::kill_marked(&task);
+                let task = task.clone();
+                let _ = tokio::task::spawn_blocking(move || container::remove(&task)).await;
             }
             if let Some(telemetry) = OptionFuture::from(watch.map(Watch::finish)).await.flatten() {
                 let _ = fs::write(task.join(TELEMETRY), telemetry);

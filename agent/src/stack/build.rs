@@ -2,20 +2,23 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use fleet_proto::stack::{Build, Progress, Source};
+use fleet_proto::quote;
+use fleet_proto::stack::{Build, Form, Progress, Source};
 
-use super::{archive, blob_path, install, reply, shell};
+use super::workshop::Workshop;
+use super::{archive, blob_path, reply};
 
 /// Well below what a task may print, so that our own report always gets through.
 const LOG_LIMIT: usize = 32 << 20;
 /// Of a failed step, enough to hold the first error of a parallel make.
 const TAIL: usize = 512 << 10;
+/// Beside the cache's entries. It has no list of files, so only a prune of everything removes it.
+const COMPILER_CACHE: &str = "compiler-cache";
 
 pub fn run(build: &Build) -> Result<()> {
     let work = std::env::current_dir()?;
@@ -32,23 +35,52 @@ fn run_steps(build: &Build, work: &Path, folder: &Path, log: &mut Log) -> Result
     if !build.sources.is_empty() {
         log.step("unpack", |_| build.sources.iter().try_for_each(|source| unpack(source, work, folder)))?;
     }
-    let mut env = vec![("JOBS".to_owned(), jobs(build.memory_per_job)?.to_string())];
+    let mut container = build.container.clone();
+    let mut prelude = format!("export JOBS={}\n", jobs(build.memory_per_job)?);
     if let Some(cache) = &build.compiler_cache {
-        env.extend(through_cache(cache, work)?);
+        prelude += &through_cache(cache, work);
+        if let Some(container) = &mut container {
+            // A container's home lasts for one build.
+            let kept = Path::new(&build.slot).with_file_name(COMPILER_CACHE);
+            fs::create_dir_all(&kept)?;
+            container.volumes.push(format!("{0}:{0}", kept.display()));
+            prelude +=
+                &format!("export CCACHE_DIR={0}/ccache SCCACHE_DIR={0}/sccache\n", quote(&kept.display().to_string()));
+        }
     }
+    let (mut workshop, output) = (Workshop::new(&build.prefix, container)?, work.join("output"));
     for step in &build.steps {
         log.step(&step.name, |log| {
-            log.follow(shell(&step.run, &build.prefix).envs(env.clone()).current_dir(folder), &work.join("output"))
-        })?;
+            let text = format!("{prelude}{}", step.run);
+            if step.system {
+                log.follow(&mut workshop.command_as_root(&text, folder, &build.slot, &build.setup)?, &output)?;
+                workshop.keep_changes(&build.slot)?;
+            } else {
+                log.follow(&mut workshop.command(&text, folder)?, &output)?;
+            }
+            workshop.tidy()
+        })
+        .inspect_err(|_| workshop.discard_image(&build.slot))?;
     }
-    Ok(())
+    if build.prefix != build.slot {
+        // The entry names the programs, though they lie elsewhere.
+        let text = format!(
+            "mkdir -p {0}/bin; [ ! -d \"$PREFIX/bin\" ] || ln -sf \"$PREFIX\"/bin/* {0}/bin",
+            quote(&build.slot)
+        );
+        log.follow(&mut workshop.command(&text, folder)?, &output)?;
+        workshop.tidy()?;
+    }
+    workshop.save_image(&build.slot)
 }
 
 fn unpack(source: &Source, work: &Path, folder: &Path) -> Result<()> {
     let (blob, into) = (blob_path(&source.blob)?, folder.join(&source.folder));
     fs::create_dir_all(&into)?;
-    if !source.is_archive {
-        return archive::unpack(&blob, &into);
+    match &source.form {
+        Form::Packed => return archive::unpack(&blob, &into),
+        Form::File(name) => return Ok(fs::copy(&blob, into.join(name)).map(drop)?),
+        Form::Archive => {}
     }
     let scratch = tempfile::tempdir_in(work)?;
     let output = Command::new("tar")
@@ -77,26 +109,21 @@ fn jobs(memory_per_job: u64) -> Result<u64> {
 }
 
 /// Wrappers on the path, not `CC="ccache cc"`, which an install such as mpicc would remember.
-fn through_cache(cache: &str, work: &Path) -> Result<Vec<(String, String)>> {
-    let wrappers = work.join("compilers");
-    fs::create_dir(&wrappers)?;
-    let path = std::env::var("PATH")?;
-    for name in
-        ["cc", "c++", "gcc", "g++", "clang", "clang++"].into_iter().filter(|name| install::find_program(name).is_some())
-    {
-        fs::write(wrappers.join(name), format!("#!/bin/sh\nPATH=$FLEET_PLAIN_PATH exec {cache} {name} \"$@\"\n"))?;
-        fs::set_permissions(wrappers.join(name), fs::Permissions::from_mode(0o700))?;
-    }
-    let launchers =
-        ["CXX", "HIP", "CUDA"].map(|language| (format!("CMAKE_{language}_COMPILER_LAUNCHER"), cache.to_owned()));
+fn through_cache(cache: &str, work: &Path) -> String {
     // Each build has a folder of its own, which must not count as a difference.
-    let places = [
-        ("CCACHE_BASEDIR", work.display().to_string()),
-        ("CCACHE_NOHASHDIR", "1".to_owned()),
-        ("PATH", format!("{}:{path}", wrappers.display())),
-        ("FLEET_PLAIN_PATH", path),
-    ];
-    Ok(launchers.into_iter().chain(places.map(|(name, value)| (name.to_owned(), value))).collect())
+    format!(
+        r#"export CCACHE_BASEDIR={} CCACHE_NOHASHDIR=1 FLEET_PLAIN_PATH="$PATH"
+export CMAKE_CXX_COMPILER_LAUNCHER={cache} CMAKE_HIP_COMPILER_LAUNCHER={cache} CMAKE_CUDA_COMPILER_LAUNCHER={cache}
+mkdir -p "$CCACHE_BASEDIR/compilers"
+for compiler in cc c++ gcc g++ clang clang++; do
+    command -v $compiler >/dev/null || continue
+    printf '#!/bin/sh\nPATH=$FLEET_PLAIN_PATH exec {cache} %s "$@"\n' $compiler >"$CCACHE_BASEDIR/compilers/$compiler"
+    chmod 700 "$CCACHE_BASEDIR/compilers/$compiler"
+done
+PATH=$CCACHE_BASEDIR/compilers:$PATH
+"#,
+        quote(&work.display().to_string())
+    )
 }
 
 struct Log {

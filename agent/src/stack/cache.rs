@@ -7,15 +7,19 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use fleet_proto::container::image_of_slot;
 use fleet_proto::stack::{Entry, Identity};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::install;
+use crate::container::Engine;
 
 const LIST: &str = ".files";
 const LOCK: &str = ".lock";
+/// In an entry whose steps changed a container's system.
+pub const IMAGE: &str = ".image.tar";
 
 pub struct Slot(PathBuf);
 
@@ -56,6 +60,10 @@ impl Slot {
         if !self.0.is_dir() || !self.listed().ok()?.iter().all(is_intact) {
             return None;
         }
+        // The engine may have been pruned.
+        if let Some(image) = self.image() {
+            Engine::of_this_process().ok()?.image_id(&image).map(drop).or_else(|| self.load_image().ok())?;
+        }
         let _ =
             File::options().append(true).open(self.beside(LIST)).and_then(|list| list.set_modified(SystemTime::now()));
         Some(Identity {
@@ -63,6 +71,14 @@ impl Slot {
             fingerprint: String::new(),
             programs: install::programs(&self.0),
         })
+    }
+
+    fn image(&self) -> Option<String> {
+        self.0.join(IMAGE).exists().then(|| image_of_slot(&self.0.display().to_string()))
+    }
+
+    pub fn load_image(&self) -> Result<()> {
+        self.image().map_or(Ok(()), |_| Engine::of_this_process()?.load(&self.0.join(IMAGE)))
     }
 
     /// Hosts that share the cache, and runs on one machine, take turns.
@@ -105,6 +121,8 @@ impl Slot {
     }
 
     fn remove(&self) -> Result<()> {
+        // An image that others were built on stays until they have gone.
+        let _ = self.image().map(|image| Engine::of_this_process()?.remove_image(&image));
         for removal in [fs::remove_file(self.beside(LIST)), fs::remove_dir_all(&self.0)] {
             ensure!(
                 removal.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::NotFound),

@@ -7,37 +7,52 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use fleet_proto::env_change::Change;
+use fleet_proto::quote;
 use fleet_proto::{EnvChange, TaskSpec};
+use itertools::Itertools;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use super::processes::{SUPERVISOR_PID, TASK_MARK};
+use super::processes::TASK_MARK;
+use crate::container::{Engine, Run};
 
 pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
     let (program, arguments) = spec.argv.split_first().context("the command is empty")?;
-    let mut command = Command::new(program);
-    // A group of its own, so that a script's `kill 0` spares the supervisor.
-    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-
+    let mut folder = task.join("work");
     if spec.in_home {
-        command.current_dir(std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()));
+        folder = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into());
     } else {
-        let work = task.join("work");
-        std::fs::create_dir(&work)?;
-        command.current_dir(work);
+        std::fs::create_dir(&folder)?;
     }
+    let cpus = bind_to(&spec.cpus)?;
 
-    command.env_remove("NOTIFY_SOCKET");
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).env_remove("NOTIFY_SOCKET");
     change_env(&mut command, &spec.env);
-    command
-        .env(TASK_MARK, task)
-        .env(SUPERVISOR_PID, std::process::id().to_string())
-        .env("FLEET_AGENT", format!("/proc/{}/exe", std::process::id()));
-    bind_to(&spec.cpus)?;
+    command.env("FLEET_AGENT", format!("/proc/{}/exe", std::process::id()));
+    if !spec.container_json.is_empty() {
+        let changed = command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name.to_str()?.to_owned(), value?.to_str()?.to_owned())));
+        let engine = Engine::find(own_variables().chain(changed))?;
+        // An engine does not pass our binding on.
+        let bound = cpus.map(|cpus| format!("taskset -c {cpus} ")).unwrap_or_default();
+        let text = format!("exec {bound}{}", spec.argv.iter().map(|word| quote(word)).join(" "));
+        let container = &serde_json::from_str(&spec.container_json)?;
+        command = Run { container, task, folder: &folder, as_root: false }.command(&engine, &text)?;
+    }
+    // A group of its own, so that a script's `kill 0` spares the supervisor.
+    command.current_dir(folder).env(TASK_MARK, task).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     Ok(command)
 }
 
+/// Those that are text.
+pub fn own_variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+}
+
 /// Binds this process, and so the command. Memory follows, since pages go where they are first touched.
-fn bind_to(cpus: &str) -> Result<()> {
+/// Gives the CPUs, unless it is left unbound.
+fn bind_to(cpus: &str) -> Result<Option<String>> {
     let (allowed, mut chosen) = (sched_getaffinity(None)?, CpuSet::new());
     for range in cpus.split(',').filter(|range| !range.is_empty()) {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
@@ -46,10 +61,11 @@ fn bind_to(cpus: &str) -> Result<()> {
         usable.for_each(|cpu| chosen.set(cpu));
     }
     // An allocation may hold a GPU and none of the CPUs near it.
-    if chosen.count() > 0 {
-        sched_setaffinity(None, &chosen)?;
+    if chosen.count() == 0 {
+        return Ok(None);
     }
-    Ok(())
+    sched_setaffinity(None, &chosen)?;
+    Ok(Some((0..CpuSet::MAX_CPU).filter(|&cpu| chosen.is_set(cpu)).join(",")))
 }
 
 pub fn change_env(command: &mut Command, changes: &[EnvChange]) {

@@ -14,8 +14,11 @@ use fleet_proto::TaskSpec;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-pub use command::change_env;
+pub use command::{change_env, own_variables};
 pub use supervisor::supervise;
+
+/// A named pipe in the task's folder. A task that has added to its own journal writes a byte to it.
+pub const BELL: &str = "bell";
 
 #[derive(Clone, Copy)]
 #[repr(u8)]

@@ -11,9 +11,6 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 /// Set to the task's folder in all that a task starts. It finds them if their supervisor is killed.
 pub const TASK_MARK: &str = "FLEET_TASK";
 
-/// A task that has added to its own journal sends this process SIGUSR1.
-pub const SUPERVISOR_PID: &str = "FLEET_SUPERVISOR";
-
 fn table(details: ProcessRefreshKind) -> System {
     let mut system = System::new().expect("sysinfo supports Linux");
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());

@@ -17,7 +17,7 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Order, command, journal, listening, processes, read_order, read_spec};
+use super::{BELL, Order, command, journal, listening, processes, read_order, read_spec};
 
 /// How long SIGKILL may take. A process that unmaps a large GPU allocation needs seconds.
 const KILL_TIME: Duration = Duration::from_secs(15);
@@ -32,14 +32,20 @@ pub async fn supervise(task: &Path) -> Result<()> {
 
     let spec = read_spec(&mut input).await?;
     let mut output = Output { journal: journal::Writer::open(task)?, kept: 0, dropped: 0 };
-    let ended = run(&spec, task, input, &mut output).await?;
+    let mut ended = run(&spec, task, input, &mut output).await?;
+    // One that never started may lack a working engine, and has its own complaint.
+    if let (Err(error), false) = (crate::container::remove(task), ended.cause() == Cause::NotStarted) {
+        output.keep(Kind::Stderr(format!("\nits container may still be there: {error:#}\n").into()))?;
+        ended.code = if ended.succeeded() { 1 } else { ended.code };
+    }
     Ok(output.record(Kind::Ended(Ended { dropped_bytes: output.dropped, ..ended }))?)
 }
 
 async fn run(spec: &TaskSpec, task: &Path, mut input: pipe::Receiver, output: &mut Output) -> Result<Ended> {
     let mut child_exits = signal(SignalKind::child())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut journal_grew = signal(SignalKind::user_defined1())?;
+    rustix::fs::mkfifoat(rustix::fs::CWD, task.join(BELL), rustix::fs::Mode::RWXU)?;
+    let (mut bell, mut rings) = (pipe::OpenOptions::new().read_write(true).open_receiver(task.join(BELL))?, [0; 64]);
     let mut child = match command::build(spec, task).and_then(|mut command| Ok(command.spawn()?)) {
         Ok(child) => child,
         Err(error) => {
@@ -89,7 +95,7 @@ async fn run(spec: &TaskSpec, task: &Path, mut input: pipe::Receiver, output: &m
                     ending.stop(Cause::Abandoned, "the agent stopped");
                 }
             },
-            _ = journal_grew.recv() => announce(),
+            _ = bell.read(&mut rings) => announce(),
             _ = terminate.recv() => ending.stop(Cause::Abandoned, "its supervisor was told to stop"),
             () = at(after(started, spec.timeout_ms)), if running => ending.stop(Cause::TimedOut, ""),
             () = at(after(last_output, spec.idle_timeout_ms)), if running => ending.stop(Cause::Idle, ""),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use fleet_proto::container::ENGINE_VARIABLE;
 use fleet_reports::hostlist::{self, MAX_HOSTS};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -44,6 +45,9 @@ struct Keys {
     ports: Option<String>,
     nics: Option<OneOrMany<String>>,
     sysroot: Option<String>,
+    container_engine: Option<String>,
+    container_args: Option<Vec<String>>,
+    allow_system_changes: Option<bool>,
 }
 
 pub fn read(path: &Path) -> Result<Vec<Host>> {
@@ -108,9 +112,13 @@ fn settings(own: Keys, defaults: Keys, folder: &Path) -> Result<Host> {
     // ssh expands `~` itself.
     let file = |path: Option<PathBuf>| path.map(|path| if path.starts_with("~") { path } else { folder.join(path) });
     let transport = own.transport.or(defaults.transport).unwrap_or_default();
+    let engine =
+        own.container_engine.or(defaults.container_engine).map(|name| (ENGINE_VARIABLE.to_owned(), Some(name)));
     let host = Host {
         labels: defaults.labels.into_iter().chain(own.labels).collect(),
-        env: defaults.env.into_iter().chain(own.env).collect(),
+        env: defaults.env.into_iter().chain(own.env).chain(engine).collect(),
+        container_args: own.container_args.or(defaults.container_args).unwrap_or_default(),
+        allow_system_changes: own.allow_system_changes.or(defaults.allow_system_changes).unwrap_or_default(),
         transport,
         ssh: SshOptions {
             user: own.user.or(defaults.user),

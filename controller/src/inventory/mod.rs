@@ -27,6 +27,9 @@ pub struct Host {
     /// The fabric's NICs, where the agent should not guess.
     pub nics: Vec<String>,
     pub sysroot: Option<String>,
+    /// More for its container engine's `run`.
+    pub container_args: Vec<String>,
+    pub allow_system_changes: bool,
 }
 
 /// What the hosts file says over the user's ssh_config.

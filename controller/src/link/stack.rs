@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fleet_proto::container::Container;
 use fleet_proto::record::Kind;
 use fleet_proto::stack::{Progress, REQUEST_VARIABLE, Request};
 use fleet_proto::{Cause, EnvChange, TaskSpec};
@@ -10,22 +11,19 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use super::{HostError, Link, Urgency};
+use crate::run::container::{contain, portable_environment};
 use crate::run::{GRACE, describe_ending, environment};
 
 /// For all but builds.
 const DEFAULT_TIME: Duration = Duration::from_secs(1800);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum StackError {
-    Host(HostError),
+    #[error("it {0}")]
+    Host(#[from] HostError),
     /// The host is well, and the request failed.
+    #[error("{0}")]
     Failed(String),
-}
-
-impl From<HostError> for StackError {
-    fn from(error: HostError) -> Self {
-        Self::Host(error)
-    }
 }
 
 pub enum News<'a> {
@@ -40,25 +38,42 @@ impl Link {
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, request: &Request, env: Vec<EnvChange>) -> Result<T, StackError> {
-        self.ask_and_follow(request, env, DEFAULT_TIME, |_| ()).await
+        self.ask_in(None, request, env).await
+    }
+
+    /// In a container, the agent answers for what the image has.
+    pub async fn ask_in<T: DeserializeOwned>(
+        &self,
+        container: Option<&Container>,
+        request: &Request,
+        env: Vec<EnvChange>,
+    ) -> Result<T, StackError> {
+        self.ask_and_follow(container, request, env, DEFAULT_TIME, |_| ()).await
     }
 
     /// Whoever drops this before it is done must close the run, which ends the task.
     pub async fn ask_and_follow<T: DeserializeOwned>(
         &self,
+        container: Option<&Container>,
         request: &Request,
         env: Vec<EnvChange>,
         timeout: Duration,
         mut tell: impl FnMut(News),
     ) -> Result<T, StackError> {
         let request = [(REQUEST_VARIABLE.to_owned(), serde_json::to_string(request).ok())].into();
+        let own: Vec<_> = if container.is_some() {
+            portable_environment(&self.host).collect()
+        } else {
+            environment(&self.host.env).collect()
+        };
         let spec = TaskSpec {
             argv: ["/bin/sh", "-c", "exec \"$FLEET_AGENT\" stack"].map(str::to_owned).into(),
-            env: environment(&self.host.env).chain(env).chain(environment(&request)).collect(),
+            env: own.into_iter().chain(env).chain(environment(&request)).collect(),
             timeout_ms: timeout.as_millis() as u64,
             grace_ms: GRACE.as_millis() as u64,
             ..TaskSpec::default()
         };
+        let spec = contain(spec, &self.host, container);
         let (mut pending, mut answer, mut complaint) = (Vec::new(), Vec::new(), None);
         let take_in = |record| match record {
             Kind::Stdout(bytes) => {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use fleet_proto::{BLOB_CHUNK, Blob, Chunk};
 use futures::stream;
+use tempfile::TempPath;
 
 use super::{HostError, Link};
 
@@ -37,7 +38,9 @@ impl Link {
         self.call(send).await.map(drop)
     }
 
-    pub async fn download(&self, name: &str, path: &Path) -> Result<(), HostError> {
+    pub async fn download(&self, name: &str, folder: &Path) -> Result<TempPath, HostError> {
+        let kept = tempfile::NamedTempFile::new_in(folder).map_err(ours(folder))?.into_temp_path();
+        let path = &*kept;
         let receive = async |mut client: super::agent::Client| {
             let mut file = File::create(path).map_err(ours(path))?;
             let mut chunks = client.get(self.blob(name, 0)).await?.into_inner();
@@ -46,6 +49,7 @@ impl Link {
             }
             Ok(())
         };
-        self.call(receive).await.map(drop)
+        self.call(receive).await?;
+        Ok(kept)
     }
 }

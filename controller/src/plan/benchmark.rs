@@ -45,6 +45,9 @@ pub struct Benchmark {
     pub server: Option<(Template, Readiness)>,
     pub run: Template,
     pub discover: IndexMap<String, Template>,
+    pub container: Option<Template>,
+    /// Folders of the host that its container also gets.
+    pub mounts: Vec<Template>,
     pub mpi: Option<Mpi>,
     pub group_size: usize,
     pub reading: Reading,
@@ -173,6 +176,8 @@ impl Benchmark {
             repeat: repeat_count(entry.repeat.or(base.repeat).as_ref())?.unwrap_or(repeat),
             needs: needed(entry.needs.or(base.needs).as_deref(), stacks)?,
             from_stack: entry.from_stack.or(base.from_stack).map(|programs| programs.to_vec()).unwrap_or_default(),
+            container: entry.container.or(base.container),
+            mounts: both(&base.mounts, &entry.mounts).into_iter().cloned().collect(),
             when: entry.when,
             requires: [base.requires, entry.requires].into_iter().flatten().flat_map(Requires::with_reasons).collect(),
             concurrent: entry.concurrent.or(base.concurrent).unwrap_or_default(),

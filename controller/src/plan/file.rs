@@ -29,6 +29,10 @@ pub struct PlanFile {
     pub limits: Option<PathBuf>,
     pub telemetry: Option<bool>,
     pub compiler_cache: Option<CompilerCache>,
+    pub container: Option<Template>,
+    pub allow_system_changes: bool,
+    #[serde(alias = "accept_licenses")]
+    pub accept_licences: Vec<String>,
     pub stacks: Vec<Located<StackKeys>>,
     pub benchmarks: Vec<Located<BenchmarkKeys>>,
 }
@@ -53,6 +57,9 @@ pub struct StackKeys {
     pub needs: Option<OneOrMany<Template>>,
     pub build_needs: Option<OneOrMany<Template>>,
     pub prefix: Option<Template>,
+    pub installs_to: Option<Template>,
+    pub container: Option<Template>,
+    pub licence: Option<Template>,
     pub toolchain: Option<String>,
     pub missing: Option<Template>,
     pub paths: Option<OneOrMany<String>>,
@@ -78,6 +85,8 @@ pub struct StepKeys {
     pub when: Option<Template>,
     #[serde(default)]
     pub network: bool,
+    #[serde(default)]
+    pub system: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, serde::Serialize, clap::ValueEnum)]
@@ -133,6 +142,8 @@ pub struct BenchmarkKeys {
     pub ready: Option<Located<Ready>>,
     pub run: Option<Template>,
     pub discover: IndexMap<String, Template>,
+    pub container: Option<Template>,
+    pub mounts: Option<OneOrMany<Template>>,
     pub launcher: Option<Launcher>,
     pub ranks_per_host: Option<Template>,
     pub mpi_args: Option<Data>,

@@ -4,6 +4,7 @@ mod benchmark;
 mod expect;
 mod file;
 mod floors;
+pub mod image;
 mod importer;
 mod matrix;
 mod metrics;
@@ -14,7 +15,7 @@ mod stack;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fleet_reports::event::Variant;
 use fleet_reports::text::suggestion;
 use indexmap::IndexMap;
@@ -30,11 +31,12 @@ use crate::template::{Data, Template};
 use crate::yaml::{self, Located};
 pub use benchmark::{Benchmark, Mpi, Readiness};
 pub use file::{BenchmarkKeys, Env, Placement, StackKeys};
+pub use image::Image;
 pub use importer::Importer;
 pub use params::{Param, duration, size};
 pub use scope::{evaluate_env, host_scope};
 pub use source::{Source, without_credentials};
-pub use stack::{Install, Recipe, Stack, Way};
+pub use stack::{Install, Recipe, Stack, Surroundings, Way};
 
 const MAX_REPEAT: u32 = 100_000;
 
@@ -60,6 +62,9 @@ pub struct Overrides {
     /// Build the stacks, and launch nothing
     #[arg(long)]
     pub build_only: bool,
+    /// Accept the licence of what these stacks download
+    #[arg(long, value_name = "STACK", value_delimiter = ',', alias = "accept-license")]
+    pub accept_licence: Vec<String>,
     /// Compile through this
     #[arg(long, value_name = "PROGRAM")]
     pub compiler_cache: Option<file::CompilerCache>,
@@ -69,6 +74,8 @@ pub struct Plan {
     pub name: String,
     pub variants: Vec<PlanVariant>,
     pub env: Env,
+    pub container: Option<Template>,
+    pub allow_system_changes: bool,
     pub stacks: Vec<Stack>,
     pub benchmarks: Vec<Benchmark>,
     /// Run the health checks first, and leave out the hosts that fail.
@@ -135,6 +142,14 @@ impl Plan {
             let stack = Stack::new(entry, &mut definitions, &stacks, overrides.compiler_cache.or(file.compiler_cache))?;
             stacks.push(stack);
         }
+        for name in file.accept_licences.iter().chain(&overrides.accept_licence) {
+            let names = stacks.iter().map(|stack| &stack.name).collect_vec();
+            let index = names.iter().position(|own| *own == name);
+            let index = index.with_context(|| {
+                format!("the plan has no stack `{name}` whose licence could be accepted{}", suggestion(name, &names))
+            })?;
+            stacks[index].is_licence_accepted = true;
+        }
         let repeat = repeat_count(file.repeat.as_ref())?.unwrap_or(1);
         let mut benchmarks: Vec<Benchmark> = Vec::new();
         for entry in file.benchmarks {
@@ -157,6 +172,8 @@ impl Plan {
             name: file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             variants: matrix::variants(file.matrix, file.vars, &overrides.set)?,
             env: file.env,
+            container: file.container,
+            allow_system_changes: file.allow_system_changes,
             check: file.check,
             limits: Limits::load(library, file.limits.map(|limits| path.with_file_name("").join(limits)).as_deref())?,
             catalogue: Catalogue::load(library)?,

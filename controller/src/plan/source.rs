@@ -21,6 +21,7 @@ pub struct SourceMap {
     folder: Option<Template>,
     url: Option<Template>,
     sha256: Option<Template>,
+    unpack: Option<bool>,
     git: Option<Template>,
     #[serde(rename = "ref")]
     reference: Option<Template>,
@@ -39,6 +40,8 @@ pub enum Source {
     Archive {
         url: String,
         sha256: Option<String>,
+        /// False for a single file, such as a package or a patch.
+        unpack: bool,
     },
     Git {
         url: String,
@@ -94,7 +97,7 @@ pub fn evaluate(layers: &[Located<SourceKeys>], scope: &Scope, plan_folder: &Pat
                         .iter()
                         .any(|ending| text.rsplit('/').next().is_some_and(|name| name.contains(ending))) =>
                     {
-                        (Some(Source::Archive { url: located(text), sha256: None }), None)
+                        (Some(Source::Archive { url: located(text), sha256: None, unpack: true }), None)
                     }
                     None if text.contains(':') => (Some(git(text, "HEAD")), None),
                     None => (Some(local(text)), None),
@@ -106,7 +109,11 @@ pub fn evaluate(layers: &[Located<SourceKeys>], scope: &Scope, plan_folder: &Pat
                 let sha256 = optional(&keys.sha256)?.map(|hash| hash.to_lowercase());
                 let mut places = [
                     optional(&keys.folder)?.map(local),
-                    optional(&keys.url)?.map(|url| Source::Archive { url: located(url), sha256 }),
+                    optional(&keys.url)?.map(|url| Source::Archive {
+                        url: located(url),
+                        sha256,
+                        unpack: keys.unpack.unwrap_or(true),
+                    }),
                     optional(&keys.git)?.map(|url| git(url, "HEAD")),
                 ]
                 .into_iter()

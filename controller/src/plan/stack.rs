@@ -12,9 +12,9 @@ use itertools::Itertools;
 use super::file::{CompilerCache, StepKeys};
 use super::params::{Params, duration, items, size};
 use super::source::{self, Source, SourceKeys};
-use super::{Definitions, Env, StackKeys, evaluate_env, needed};
+use super::{Definitions, Env, Image, StackKeys, evaluate_env, needed};
 use crate::library::Shelf;
-use crate::template::{Data, Scope, Template, is_unknown, quote};
+use crate::template::{Data, Scope, Template, Value, is_unknown, quote};
 use crate::yaml::{Located, Origin};
 
 const DEFAULT_BUILD_TIME: Duration = Duration::from_secs(4 * 3600);
@@ -31,6 +31,7 @@ pub struct Stack {
     pub build_needs: Vec<usize>,
     /// The kind of toolchain that it finds, and the name that its version comes from.
     pub versioned_by: Option<(String, String)>,
+    pub is_licence_accepted: bool,
     origin: Origin,
     conditions: Vec<Template>,
     params: Params,
@@ -43,6 +44,12 @@ pub struct Stack {
 #[derive(Clone, PartialEq)]
 pub struct Install {
     pub prefix: String,
+    /// Its folder in the cache, if it is built. That is its prefix, unless it installs into the system.
+    pub slot: String,
+    /// What it runs in, and so what needs it, unless that has its own.
+    pub image: Option<Image>,
+    /// It exists nowhere else.
+    pub is_in_image: bool,
     /// Below the prefix, for `PATH`.
     pub paths: Vec<String>,
     pub exports: BTreeMap<String, Option<String>>,
@@ -59,8 +66,10 @@ pub enum Way {
     Build(Box<Recipe>),
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Recipe {
+    /// What it is built in.
+    pub image: Option<Image>,
     /// Each with its folder in the build folder.
     pub sources: Vec<(String, Source)>,
     pub steps: Vec<Step>,
@@ -74,7 +83,45 @@ pub struct Recipe {
     pub compiler_cache: Option<String>,
 }
 
+fn check_step(check: &str) -> Step {
+    Step { name: "check".to_owned(), run: format!("cd \"$PREFIX\"\n{check}"), system: false }
+}
+
+impl Recipe {
+    fn of_check(check: Option<&str>, image: Option<Image>) -> Self {
+        Self {
+            image,
+            steps: vec![check_step(check.unwrap_or_default())],
+            timeout: DEFAULT_BUILD_TIME,
+            ..Self::default()
+        }
+    }
+
+    pub fn changes_system(&self) -> bool {
+        self.steps.iter().any(|step| step.system)
+    }
+
+    /// What it changes is in no cache entry, so each host has to run it.
+    pub fn changes_host(&self) -> bool {
+        self.changes_system() && self.image.is_none()
+    }
+}
+
+/// All that decides how a stack is had, besides its templates.
+#[derive(Default)]
+pub struct Surroundings<'a> {
+    pub slot: &'a str,
+    /// With the stacks that it needs to run, and with those that it needs to be built.
+    pub image: Option<Image>,
+    pub build_image: Option<Image>,
+    pub may_change_host: bool,
+}
+
 impl Stack {
+    pub fn container(&self) -> Option<&Template> {
+        self.keys.container.as_ref()
+    }
+
     pub(super) fn new(
         Located { origin, value: mut entry }: Located<StackKeys>,
         definitions: &mut Definitions,
@@ -129,6 +176,7 @@ impl Stack {
             build_needs: needs.iter().copied().chain(only_to_build).sorted().dedup().collect(),
             versioned_by: keys.toolchain.clone().zip(version),
             params: Params::new(std::mem::take(&mut keys.params), with, &origin)?,
+            is_licence_accepted: false,
             name,
             needs,
             origin,
@@ -139,33 +187,66 @@ impl Stack {
         })
     }
 
-    /// `None` where the stack does not apply. `built_prefix` is where it goes if it has to be built.
-    pub fn install(&self, scope: &Scope, plan_folder: &Path, built_prefix: &str) -> Result<Option<Install>> {
-        let (late, early): (Vec<_>, Vec<_>) =
-            self.conditions.iter().partition(|condition| self.params.are_used_in(condition));
-        if !scope.all_hold(early)? {
+    /// False only where that is plain without its parameters.
+    pub fn may_apply(&self, scope: &Scope) -> Result<bool> {
+        scope.all_hold(self.conditions.iter().filter(|condition| !self.params.are_used_in(condition)))
+    }
+
+    /// `None` where the stack does not apply.
+    pub fn install(&self, scope: &Scope, plan_folder: &Path, around: Surroundings) -> Result<Option<Install>> {
+        let Surroundings { slot, mut image, build_image, may_change_host } = around;
+        let mut scope = scope.clone();
+        scope.set("container", Value::from(build_image.as_ref().map(|image| image.base.as_str())));
+        if !self.may_apply(&scope)? {
             return Ok(None);
         }
-        let (mut scope, _) = self.params.bind(scope)?;
-        if !scope.all_hold(late)? {
+        let (mut scope, _) = self.params.bind(&scope)?;
+        if !scope.all_hold(self.conditions.iter().filter(|condition| self.params.are_used_in(condition)))? {
             return Ok(None);
         }
-        let found = self.found_prefix(&scope, plan_folder)?;
-        let prefix = found.clone().unwrap_or_else(|| built_prefix.to_owned());
+        let optional =
+            |template: &Option<Template>| template.as_ref().map_or(Ok(None), |text| scope.optional_text(text));
+        let (found, installs_to, licence) =
+            (self.found_prefix(&scope, plan_folder)?, optional(&self.keys.installs_to)?, optional(&self.keys.licence)?);
+        let prefix = found.clone().or(installs_to).unwrap_or_else(|| slot.to_owned());
         scope.set("prefix", prefix.as_str());
         let check = self.keys.check.as_ref().map(|check| scope.shell(check)).transpose()?;
-        let way = match found {
-            Some(_) => Way::Found,
-            None => match (self.recipe(&scope, plan_folder, check.as_deref())?, &self.keys.missing) {
-                (Some(recipe), _) => Way::Build(Box::new(recipe)),
-                (None, Some(missing)) => Way::Missing(scope.text(missing)?),
-                (None, None) => {
-                    Way::Missing(format!("{}: it is not installed, and none of its steps applies", self.origin))
-                }
-            },
+
+        let is_layered = image.as_ref().is_some_and(|image| !image.layers.is_empty());
+        let recipe = match found {
+            // An image that is yet to be made can be looked into only as part of the build.
+            Some(_) if is_layered => Some(Recipe::of_check(check.as_deref(), image.clone())),
+            Some(_) => None,
+            None => self
+                .recipe(&scope, plan_folder, check.as_deref())?
+                .map(|recipe| Recipe { image: build_image, ..recipe }),
+        };
+        let made = recipe.as_ref().filter(|recipe| recipe.changes_system()).and_then(|recipe| recipe.image.clone());
+        let is_in_image = made.is_some() || (found.is_some() && image.is_some());
+        if let Some(Image { base, layers }) = made {
+            image = Some(Image { base, layers: [layers, vec![slot.to_owned()]].concat() });
+        }
+        let way = match (recipe, licence.filter(|_| !self.is_licence_accepted && found.is_none()), &self.keys.missing) {
+            (None, ..) if found.is_some() => Way::Found,
+            (None, _, Some(missing)) => Way::Missing(scope.text(missing)?),
+            (None, _, None) => Way::Missing(format!("{}: it is not installed, and none of its steps applies", self.origin)),
+            (Some(_), Some(licence), _) => Way::Missing(format!(
+                "it comes under a licence that only you can accept: {licence}. To accept it, add --accept-licence {}",
+                self.name
+            )),
+            (Some(recipe), ..) if recipe.changes_host() && !may_change_host => Way::Missing(
+                "it would change the host's system. Give it a `container`, or set `allow_system_changes: true` both in \
+                 the plan and for the host"
+                    .to_owned(),
+            ),
+            (Some(recipe), ..) if found.is_none() && prefix != slot && !recipe.changes_system() => {
+                return Err(self.origin.error("`installs_to` needs a step with `system: true`"));
+            }
+            (Some(recipe), ..) => Way::Build(Box::new(recipe)),
         };
         let paths = self.keys.paths.as_deref().map_or_else(|| vec!["bin".to_owned()], <[String]>::to_vec);
-        Ok(Some(Install { exports: evaluate_env(&self.keys.env, &scope)?, check, prefix, paths, way }))
+        let exports = evaluate_env(&self.keys.env, &scope)?;
+        Ok(Some(Install { exports, check, prefix, slot: slot.to_owned(), image, is_in_image, paths, way }))
     }
 
     fn found_prefix(&self, scope: &Scope, plan_folder: &Path) -> Result<Option<String>> {
@@ -215,22 +296,27 @@ impl Stack {
             ));
             sources.push((folder, Source::Local { path, sparse: Vec::new() }));
         }
-        steps.extend((!patching.is_empty()).then(|| Step { name: "patch".to_owned(), run: patching.join("\n") }));
+        steps.extend((!patching.is_empty()).then(|| Step {
+            name: "patch".to_owned(),
+            run: patching.join("\n"),
+            system: false,
+        }));
         for step in &applying {
-            steps.push(Step { name: step.name.clone(), run: scope.shell(&step.run)? });
+            steps.push(Step { name: step.name.clone(), run: scope.shell(&step.run)?, system: step.system });
         }
-        steps.extend(check.map(|check| Step { name: "check".to_owned(), run: format!("cd \"$PREFIX\"\n{check}") }));
+        steps.extend(check.map(check_step));
 
         let compiler_cache = keys.compiler_cache.and_then(CompilerCache::program).map(str::to_owned);
         let implied = [
             (!patching.is_empty()).then_some("patch"),
-            sources.iter().any(|(_, source)| matches!(source, Source::Archive { .. })).then_some("tar"),
+            sources.iter().any(|(_, source)| matches!(source, Source::Archive { unpack: true, .. })).then_some("tar"),
             compiler_cache.as_deref(),
         ];
         let amount = |template: &Option<Template>| {
             template.as_ref().map(|template| anyhow::Ok((scope.text(template)?, template.origin.clone()))).transpose()
         };
         Ok(Some(Recipe {
+            image: None,
             programs: list(&keys.programs)?
                 .into_iter()
                 .chain(implied.into_iter().flatten().map(str::to_owned))
@@ -277,6 +363,9 @@ fn overlay(mut base: StackKeys, own: StackKeys) -> Result<StackKeys> {
         needs: own.needs.or(base.needs),
         build_needs: own.build_needs.or(base.build_needs),
         prefix: own.prefix.or(base.prefix),
+        installs_to: own.installs_to.or(base.installs_to),
+        container: own.container.or(base.container),
+        licence: own.licence.or(base.licence),
         toolchain: own.toolchain.or(base.toolchain),
         missing: own.missing.or(base.missing),
         paths: own.paths.or(base.paths),

@@ -198,6 +198,9 @@ impl Here<'_> {
         if stacks.iter().any(|stack| matches!(stack.state, StackState::Unusable(_) | StackState::Blocked)) {
             return Ok(Standing::Blocked);
         }
+        if let Some(image) = self.setting.image(self.plan, self.benchmark.container.as_ref(), &self.benchmark.needs)? {
+            self.site.image_name(&image)?;
+        }
         let lacks = |state: &StackState, program: &String| matches!(state, StackState::Found { programs, .. } if !programs.contains(program));
         let mut programs = self.benchmark.from_stack.iter();
         if let Some(program) =
@@ -246,6 +249,10 @@ impl Here<'_> {
             let text =
                 format!("{}\n{}", benchmark.server.as_ref().map_or("", |(server, _)| server), benchmark.run.value);
             settings.insert("definition".to_owned(), hex::encode(&Sha256::digest(text)[..4]));
+        }
+        if let Some(image) = end.image(self.plan, benchmark)? {
+            let id = self.site.images.get(&image.base).into_iter().flatten().map(|id| format!(" ({id:.12})")).join("");
+            settings.insert("container".to_owned(), format!("{}{id}", image.base));
         }
         let env = evaluate_env(&self.plan.env, &unit.outer)?.into_iter().chain(evaluate_env(&benchmark.env, &scope)?);
         settings.extend(env.filter_map(|(name, value)| Some((format!("${name}"), value?))));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use fleet_proto::container::Container;
 use fleet_proto::env_change::Change;
 use fleet_proto::{Cause, Empty, Ended, EnvChange, TaskSpec};
 use fleet_reports::text::excerpt;
@@ -11,8 +12,9 @@ use humantime::format_duration;
 use itertools::Itertools;
 
 use super::cells::Unit;
+use super::container;
 use super::site::{Setting, Site};
-use crate::plan::{Benchmark, Install, Plan, Readiness, evaluate_env};
+use crate::plan::{Benchmark, Image, Install, Plan, Readiness, evaluate_env};
 use crate::template::{Scope, Template, Value};
 
 /// Between SIGTERM and SIGKILL.
@@ -61,7 +63,11 @@ impl End<'_> {
             timeout_ms: benchmark.limits(scope)?.0.as_millis() as u64,
             ..TaskSpec::default()
         };
-        spec.env.extend(environment(&self.site.host.env));
+        let image = self.image(plan, benchmark)?;
+        match image {
+            Some(_) => spec.env.extend(container::portable_environment(&self.site.host)),
+            None => spec.env.extend(environment(&self.site.host.env)),
+        }
         spec.env.extend(self.setting.needed(&benchmark.needs).flat_map(|(_, stack)| stack_changes(&stack.install)));
         if let Some(facts) = &self.site.facts {
             spec.env.extend(environment(&self.unit.binding.visibility(facts)));
@@ -69,7 +75,24 @@ impl End<'_> {
         }
         spec.env.extend(environment(&evaluate_env(&plan.env, &self.unit.outer)?));
         let text = scope.shell(text)?;
-        Ok(Command { text: text.trim().to_owned(), spec: TaskSpec { argv: shell(text), ..spec } })
+        let mut command =
+            Command { text: text.trim().to_owned(), spec: TaskSpec { argv: shell(text), ..spec }, container: None };
+        if let Some(image) = image {
+            let mut volumes = container::volumes(self.setting, &benchmark.needs);
+            for mount in benchmark.mounts.iter().map(|mount| scope.optional_text(mount)).flatten_ok() {
+                volumes.push(mount.map(|mount| if mount.contains(':') { mount } else { format!("{mount}:{mount}") })?);
+            }
+            command.text = format!("# in {}\n{}", image.describe(), command.text);
+            command.container = Some(Container {
+                devices: true,
+                ..container::on(&self.site.host, self.site.image_name(&image)?, volumes)
+            });
+        }
+        Ok(command)
+    }
+
+    pub fn image(&self, plan: &Plan, benchmark: &Benchmark) -> Result<Option<Image>> {
+        self.setting.image(plan, benchmark.container.as_ref(), &benchmark.needs)
     }
 
     pub fn command(&self, plan: &Plan, benchmark: &Benchmark, role: Role, scope: &Scope) -> Result<Command> {
@@ -103,7 +126,9 @@ pub fn shell(text: String) -> Vec<String> {
 
 pub struct Command {
     pub text: String,
+    /// As if on the host, until `container::contain`.
     pub spec: TaskSpec,
+    pub container: Option<Container>,
 }
 
 impl Command {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use fleet_proto::facts::Facts;
+use fleet_proto::stack::Step;
 use fleet_reports::event::{Event, Place};
 use fleet_reports::hostlist::compress;
 use fleet_reports::text::{count, printable};
@@ -18,7 +19,7 @@ use super::provision;
 use super::schedule::{Covered, Seat, Slot, check_size, schedule};
 use super::site::Site;
 use crate::inventory::{Fleet, Host, RememberedFacts};
-use crate::plan::{Install, Plan, Way};
+use crate::plan::{Image, Install, Plan, Way};
 use crate::template::unknown;
 use fleet_reports::hostlist::fold;
 
@@ -80,6 +81,8 @@ struct StackPreview {
     name: String,
     variant: String,
     prefix: String,
+    /// The image that it is built or looked for in.
+    container: Option<String>,
     /// Why it would not be usable.
     problem: Option<String>,
     sources: Vec<String>,
@@ -162,7 +165,7 @@ pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<Dr
     {
         let Some(here) = &setting.stacks[index] else { continue };
         let preview = StackPreview::new(&plan.stacks[index].name, &variant.name, &here.install);
-        let has_room = stacks.len() < SHOWN;
+        let has_room = stacks.len() < SHOWN.max(plan.stacks.len());
         match stacks
             .iter_mut()
             .find(|known| **known == StackPreview { variant: known.variant.clone(), ..preview.clone() })
@@ -214,6 +217,7 @@ impl StackPreview {
             name: name.to_owned(),
             variant: variant.to_owned(),
             prefix: install.prefix.clone(),
+            container: install.image.as_ref().map(Image::describe),
             problem: None,
             sources: Vec::new(),
             steps: Vec::new(),
@@ -223,10 +227,13 @@ impl StackPreview {
             Way::Missing(advice) => preview.problem = Some(advice.clone()),
             Way::Build(recipe) => {
                 preview.sources = recipe.sources.iter().map(|(_, source)| source.to_string()).collect();
-                let name = |name: &String| {
-                    if recipe.network_steps.contains(name) { format!("{name} (downloads)") } else { name.clone() }
+                preview.container = recipe.image.as_ref().map(Image::describe);
+                let name = |step: &Step| {
+                    let notes = [(step.system, "as root"), (recipe.network_steps.contains(&step.name), "downloads")];
+                    let notes = notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| note).join(", ");
+                    if notes.is_empty() { step.name.clone() } else { format!("{} ({notes})", step.name) }
                 };
-                preview.steps = recipe.steps.iter().map(|step| (name(&step.name), step.run.clone())).collect();
+                preview.steps = recipe.steps.iter().map(|step| (name(step), step.run.clone())).collect();
             }
         }
         preview
@@ -247,6 +254,7 @@ impl DryRun {
                 "stack {}",
                 [&stack.name, &stack.variant].iter().filter(|part| !part.is_empty()).join(" ") + ": " + &stack.prefix
             ));
+            lines.extend(stack.container.iter().map(|image| format!("    in {image}")));
             lines.extend(stack.problem.iter().map(|problem| format!("    {problem}")));
             lines.extend(stack.sources.iter().map(|source| format!("    from {source}")));
             lines.extend(

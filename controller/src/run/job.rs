@@ -201,6 +201,10 @@ impl<'a> Job<'a> {
     fn stack_keys(&self) -> BTreeMap<String, String> {
         let stacks = self.end(Role::Run).setting.needed(&self.benchmark().needs);
         let key = |state: &StackState| if let StackState::Found { key, .. } = state { Some(key.clone()) } else { None };
-        stacks.filter_map(|(index, stack)| Some((self.plan.stacks[index].name.clone(), key(&stack.state)?))).collect()
+        let keys = stacks.filter_map(|(index, stack)| Some((self.plan.stacks[index].name.clone(), key(&stack.state)?)));
+        let end = self.end(Role::Run);
+        let image =
+            end.image(self.plan, self.benchmark()).ok().flatten().and_then(|image| end.site.image_name(&image).ok());
+        keys.chain(image.map(|name| ("(container)".to_owned(), name))).collect()
     }
 }

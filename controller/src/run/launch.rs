@@ -24,7 +24,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::command::{Command, Known, Role, describe_ending};
 use super::job::Job;
-use super::{Stage, telemetry};
+use super::{Stage, container, telemetry};
 use crate::link::{HostError, Link, Urgency};
 use crate::plan::Readiness;
 
@@ -281,6 +281,8 @@ impl Attempt<'_> {
             name: "FLEET_LAUNCH".to_owned(),
             change: Some(Change::Set(format!("{}/{}/{}", id.run, id.launch, id.attempt))),
         });
+
+        let spec = container::contain(spec, &self.link(role).host, command.container.as_ref());
 
         let (raise, urgency) = watch::channel(Urgency::CarryOn);
         let mut from_user = self.urgency.clone();

@@ -2,6 +2,7 @@
 
 mod cells;
 mod command;
+pub mod container;
 mod dispatch;
 pub mod dry_run;
 mod interrupt;

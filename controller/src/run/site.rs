@@ -1,15 +1,16 @@
 //! One host as a plan sees it: its names for templates and its stacks, for each variant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::hardware::Binding;
-use anyhow::Result;
+use anyhow::{Context, Result};
+use fleet_proto::container::image_of_slot;
 use fleet_proto::facts::Facts;
 
 use crate::inventory::{Fleet, Host};
-use crate::plan::{Install, Plan, PlanVariant, host_scope};
-use crate::template::{Scope, Value};
+use crate::plan::{Image, Install, Plan, PlanVariant, Surroundings, host_scope, image};
+use crate::template::{Scope, Template, Value};
 
 pub struct Site {
     pub host: Arc<Host>,
@@ -19,6 +20,8 @@ pub struct Site {
     scope: Scope,
     /// For each variant. An error is a template's, with this host's facts.
     pub settings: Vec<Result<Setting, String>>,
+    /// By the plan's name for an image: its id here, or why it is not to be had.
+    pub images: HashMap<String, Result<String, String>>,
 }
 
 pub struct Setting {
@@ -26,6 +29,7 @@ pub struct Setting {
     /// For each of the plan's stacks. `None` where it does not apply.
     pub stacks: Vec<Option<HostStack>>,
     prefixes: BTreeMap<String, Value>,
+    may_change_host: bool,
 }
 
 pub struct HostStack {
@@ -67,9 +71,18 @@ impl Site {
         let settings = plan
             .variants
             .iter()
-            .map(|variant| Setting::new(plan, variant, scope.clone()).map_err(|error| format!("{error:#}")))
+            .map(|variant| Setting::new(plan, variant, &host, scope.clone()).map_err(|error| format!("{error:#}")))
             .collect();
-        Self { host, peer_address, facts: facts.cloned(), scope, settings }
+        Self { host, peer_address, facts: facts.cloned(), scope, settings, images: HashMap::new() }
+    }
+
+    /// What this host's engine calls the image. Before any host is asked, what the plan calls it.
+    pub fn image_name(&self, image: &Image) -> Result<String> {
+        match (image.layers.last(), self.images.get(&image.base)) {
+            (Some(slot), _) => Ok(image_of_slot(slot)),
+            (None, Some(id)) => id.clone().map_err(anyhow::Error::msg),
+            (None, None) => Ok(image.base.clone()),
+        }
     }
 
     /// A variant's scope for a launch on some of this host's devices. Vars follow the devices; stacks do not.
@@ -87,11 +100,12 @@ impl Site {
 }
 
 impl Setting {
-    fn new(plan: &Plan, variant: &PlanVariant, scope: Scope) -> Result<Self> {
+    fn new(plan: &Plan, variant: &PlanVariant, host: &Host, scope: Scope) -> Result<Self> {
         let mut setting = Self {
             scope: plan.variant_scope(variant, scope)?,
             stacks: plan.stacks.iter().map(|_| None).collect(),
             prefixes: BTreeMap::new(),
+            may_change_host: plan.allow_system_changes && host.allow_system_changes,
         };
         setting.scope.set("stacks", setting.prefixes.clone());
         for (index, stack) in plan.stacks.iter().enumerate() {
@@ -100,20 +114,33 @@ impl Setting {
         Ok(setting)
     }
 
-    /// Writes a stack out from those above it. `built_prefix` is where it goes if it has to be built.
-    pub fn place(&mut self, plan: &Plan, index: usize, built_prefix: &str) -> Result<Option<Install>> {
+    /// Writes a stack out from those above it. `slot` is where it goes if it has to be built.
+    pub fn place(&mut self, plan: &Plan, index: usize, slot: &str) -> Result<Option<Install>> {
         let (stack, mut scope) = (&plan.stacks[index], self.scope.clone());
         let needs = self.needed(&stack.build_needs).flat_map(|(need, here)| {
             [&plan.stacks[need].kind, &plan.stacks[need].name].map(|name| (name.as_str(), here.install.prefix.as_str()))
         });
         scope.set("needs", Value::from_iter(needs));
-        let Some(install) = stack.install(&scope, &plan.recipe.folder, built_prefix)? else { return Ok(None) };
+        let image = |needs| match self.image(plan, stack.container(), needs) {
+            Err(_) if !stack.may_apply(&scope)? => Ok(None),
+            chosen => chosen.with_context(|| format!("stack {}", stack.name)),
+        };
+        let (image, build_image) = (image(&stack.needs)?, image(&stack.build_needs)?);
+        let around = Surroundings { slot, image, build_image, may_change_host: self.may_change_host };
+        let Some(install) = stack.install(&scope, &plan.recipe.folder, around)? else { return Ok(None) };
 
         self.prefixes.insert(stack.name.clone(), Value::from_iter([("prefix", install.prefix.as_str())]));
         self.scope.set("stacks", self.prefixes.clone());
         let state = self.stacks[index].take().map_or(StackState::Assumed, |earlier| earlier.state);
         self.stacks[index] = Some(HostStack { install: install.clone(), state });
         Ok(Some(install))
+    }
+
+    /// Of a stack or a benchmark.
+    pub fn image(&self, plan: &Plan, own: Option<&Template>, needs: &[usize]) -> Result<Option<Image>> {
+        let needs: Vec<_> =
+            self.needed(needs).map(|(index, here)| (plan.stacks[index].name.as_str(), &here.install)).collect();
+        image::choose(own, plan.container.as_ref(), &needs, &self.scope)
     }
 
     /// Those of the stacks in `needs` that apply here, with their indices.

@@ -62,7 +62,10 @@ pub async fn settings(plan: &Plan, facts: &[Facts], online: bool) -> Result<Vec<
                             false,
                         ),
                     )?;
-                    let sources = match stack.install(&scope, &plan.recipe.folder, "")?.map(|install| install.way) {
+                    let sources = match stack
+                        .install(&scope, &plan.recipe.folder, Default::default())?
+                        .map(|install| install.way)
+                    {
                         Some(Way::Build(recipe)) => recipe.sources,
                         _ => Vec::new(),
                     };

@@ -14,6 +14,7 @@ use std::process::Stdio;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use fleet_proto::stack::Form;
 use fleet_reports::text::first_error;
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
@@ -49,9 +50,17 @@ pub fn digest(parts: &[&str]) -> String {
 }
 
 impl Resolved {
-    pub fn is_archive(&self) -> bool {
-        matches!(self.source, Source::Archive { .. })
+    pub fn form(&self) -> Form {
+        match &self.source {
+            Source::Archive { unpack: true, .. } => Form::Archive,
+            Source::Archive { url, .. } => Form::File(file_name(url).to_owned()),
+            _ => Form::Packed,
+        }
     }
+}
+
+fn file_name(url: &str) -> &str {
+    url.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or(url)
 }
 
 impl Sources {
@@ -90,14 +99,15 @@ impl Sources {
                     description,
                 )
             }
-            Source::Archive { url, sha256 } => {
+            Source::Archive { url, sha256, unpack } => {
                 let url = if url.contains('*') { url.replace('*', &newest(url).await?) } else { url.clone() };
                 let hash = match sha256 {
                     Some(hash) => hash.clone(),
                     None => archive::hash_of(&url, &self.folder).await?,
                 };
-                let pinned = Source::Archive { url, sha256: Some(hash.clone()) };
-                (pinned.clone(), digest(&[&hash]), format!("{pinned} (sha256 {hash:.12})"))
+                let id = digest(&[&hash, if *unpack { "" } else { file_name(&url) }]);
+                let pinned = Source::Archive { url, sha256: Some(hash.clone()), unpack: *unpack };
+                (pinned.clone(), id, format!("{pinned} (sha256 {hash:.12})"))
             }
         };
         Ok(Resolved { source: pinned, id, description, fetched: OnceCell::new() })
@@ -115,7 +125,7 @@ impl Sources {
     async fn download(&self, resolved: &Resolved) -> Result<Fetched> {
         let draft = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
         match &resolved.source {
-            Source::Archive { url, sha256 } => {
+            Source::Archive { url, sha256, .. } => {
                 Ok(Fetched::Kept(archive::fetch(url, sha256.as_deref().unwrap_or_default(), &self.folder).await?))
             }
             Source::Local { path, sparse } => {

@@ -20,7 +20,7 @@ use regex::Regex;
 
 use crate::yaml::{Located, Origin};
 pub use condition::Condition;
-pub use shell::quote;
+pub use fleet_proto::quote;
 pub use unknown::{is_unknown, unknown};
 
 pub type Template = Located<String>;

@@ -4,6 +4,7 @@
 //! value, and a scan of the result then finds out where each one landed.
 
 use anyhow::{Result, bail, ensure};
+use fleet_proto::quote;
 use itertools::Itertools;
 use minijinja::value::ValueKind;
 use minijinja::{Error, ErrorKind, Output, State, Value};
@@ -12,14 +13,6 @@ use super::{is_unknown, word};
 
 /// Around each value. Shell text cannot hold it.
 const MARK: char = '\0';
-
-pub fn quote(word: &str) -> String {
-    // No `=`, which would make an assignment of a command's first word.
-    if !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-+./:,@%".contains(letter)) {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
 
 pub fn mark(out: &mut Output, _: &State, value: &Value) -> Result<(), Error> {
     let items = match value.kind() {

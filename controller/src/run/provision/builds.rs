@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
+use fleet_proto::EnvChange;
+use fleet_proto::container::Container;
 use fleet_proto::stack::{Build, Identity, Progress, Request, Source};
 use fleet_reports::event::{BuildRecord, Event, StepRecord};
 use fleet_reports::store::Logs;
@@ -16,9 +18,11 @@ use itertools::Itertools;
 use tempfile::TempPath;
 use tokio::sync::{Mutex, OnceCell};
 
+use super::images::Images;
 use super::keys::{Graph, Node};
 use crate::link::{HostError, Link, News, StackError};
-use crate::run::Recorder;
+use crate::plan::{Image, Install};
+use crate::run::{Recorder, container, environment};
 use crate::sources::Sources;
 
 /// `Err(None)` is a failure that has been reported where it happened.
@@ -28,6 +32,7 @@ pub struct Builds<'a, 'r> {
     graph: &'a Graph,
     links: &'a [Link],
     sources: &'a Sources,
+    images: &'a Images<'a>,
     store: &'a Path,
     recorder: &'a RefCell<&'r mut Recorder>,
     store_error: RefCell<Option<anyhow::Error>>,
@@ -56,6 +61,7 @@ impl<'a, 'r> Builds<'a, 'r> {
         graph: &'a Graph,
         links: &'a [Link],
         sources: &'a Sources,
+        images: &'a Images<'a>,
         store: &'a Path,
         recorder: &'a RefCell<&'r mut Recorder>,
     ) -> Self {
@@ -71,6 +77,7 @@ impl<'a, 'r> Builds<'a, 'r> {
             graph,
             links,
             sources,
+            images,
             store,
             recorder,
             store_error: RefCell::default(),
@@ -91,7 +98,7 @@ impl<'a, 'r> Builds<'a, 'r> {
     }
 
     async fn cached_on(&self, node: &Node, site: usize) -> Option<Identity> {
-        self.links[site].ask(&Request::LookUp { prefix: node.install.prefix.clone() }, Vec::new()).await.ok().flatten()
+        self.links[site].ask(&Request::LookUp { slot: node.install.slot.clone() }, Vec::new()).await.ok().flatten()
     }
 
     pub async fn look_up(&self) {
@@ -151,12 +158,14 @@ impl<'a, 'r> Builds<'a, 'r> {
             }
             let packed = state.packed.get_or_init(|| self.pack(node, origin)).await.as_ref().map_err(Clone::clone)?;
             self.at(site, self.links[site].upload(packed, &node.key).await)?;
-            let request = Request::Unpack {
-                prefix: node.install.prefix.clone(),
-                blob: node.key.clone(),
-                check: node.install.check.clone(),
-            };
-            self.at(site, self.links[site].ask(&request, node.env.clone()).await)
+            let Install { slot, prefix, check, image, .. } = node.install.clone();
+            let (container, env) = self.workplace(node, site, image.as_ref(), &node.check_volumes, &node.env).await?;
+            self.at(
+                site,
+                self.links[site]
+                    .ask(&Request::Unpack { slot, blob: node.key.clone(), prefix, check, container }, env)
+                    .await,
+            )
         };
         Box::pin(async move { state.present[&site].get_or_init(provide).await.clone() })
     }
@@ -171,11 +180,26 @@ impl<'a, 'r> Builds<'a, 'r> {
         self.at(
             site,
             self.links[site]
-                .ask::<()>(&Request::Pack { prefix: node.install.prefix.clone(), blob: blob.clone() }, Vec::new())
+                .ask::<()>(&Request::Pack { slot: node.install.slot.clone(), blob: blob.clone() }, Vec::new())
                 .await,
         )?;
-        let file = tempfile::NamedTempFile::new_in(self.store).map_err(failed)?.into_temp_path();
-        self.at(site, self.links[site].download(&blob, &file).await).map(|()| file)
+        self.at(site, self.links[site].download(&blob, self.store).await)
+    }
+
+    /// The container that the node's shell text runs in, and the variables that are left for the agent's task.
+    async fn workplace(
+        &self,
+        node: &Node,
+        site: usize,
+        image: Option<&Image>,
+        volumes: &[String],
+        env: &[EnvChange],
+    ) -> Outcome<(Option<Container>, Vec<EnvChange>)> {
+        let (host, Some(image)) = (&self.links[site].host, image) else { return Ok((None, env.to_vec())) };
+        let volumes = volumes.iter().cloned().chain([format!("{0}:{0}", node.install.slot)]).collect();
+        let setup = container::setup(&container::portable_environment(host).chain(env.to_vec()).collect_vec());
+        let name = self.at(site, self.images.on(image, site).await)?;
+        Ok((Some(Container { setup, ..container::on(host, name, volumes) }), Vec::new()))
     }
 
     /// Finds a host that has it, or has one build it.
@@ -241,9 +265,14 @@ impl<'a, 'r> Builds<'a, 'r> {
         let mut sources = Vec::new();
         for (folder, source) in &node.sources {
             self.at(site, link.upload(self.sources.fetch(source).await.map_err(failed)?, &source.id).await)?;
-            sources.push(Source { blob: source.id.clone(), folder: folder.clone(), is_archive: source.is_archive() });
+            sources.push(Source { blob: source.id.clone(), folder: folder.clone(), form: source.form() });
         }
+        let (container, env) =
+            self.workplace(node, site, recipe.image.as_ref(), &node.volumes, &node.build_env).await?;
         let build = Build {
+            slot: node.install.slot.clone(),
+            container,
+            setup: container::setup(&environment(&link.host.env).chain(env.clone()).collect_vec()),
             prefix: node.install.prefix.clone(),
             sources,
             steps: recipe.steps.clone(),
@@ -271,18 +300,16 @@ impl<'a, 'r> Builds<'a, 'r> {
                 record.error = first_error(&output);
             }
         };
-        let outcome =
-            match link.ask_and_follow(&Request::Build(build), node.build_env.clone(), recipe.timeout, follow).await {
-                Err(StackError::Failed(problem)) => {
-                    let needs_network =
-                        record.steps.last().is_some_and(|step| recipe.network_steps.contains(&step.name));
-                    *record.error.get_or_insert(problem) +=
-                        if needs_network { " (this step needs the internet)" } else { "" };
-                    Err(None)
-                }
-                Err(lost) => return self.at(site, Err(lost)),
-                Ok(identity) => Ok(identity),
-            };
+        let outcome = match link.ask_and_follow(None, &Request::Build(build), env, recipe.timeout, follow).await {
+            Err(StackError::Failed(problem)) => {
+                let needs_network = record.steps.last().is_some_and(|step| recipe.network_steps.contains(&step.name));
+                *record.error.get_or_insert(problem) +=
+                    if needs_network { " (this step needs the internet)" } else { "" };
+                Err(None)
+            }
+            Err(lost) => return self.at(site, Err(lost)),
+            Ok(identity) => Ok(identity),
+        };
         self.record(Event::Built(record.clone()));
         outcome
     }

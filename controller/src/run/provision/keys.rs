@@ -7,17 +7,19 @@ use fleet_proto::EnvChange;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
+use super::images::Images;
 use super::survey::{Survey, closure};
 use crate::hardware::first_gpu;
 use crate::link::Link;
 use crate::plan::{Install, Plan, Recipe, Way};
 use crate::run::command::{environment, stack_changes};
+use crate::run::container;
 use crate::run::site::{Setting, Site, StackState};
 use crate::sources::{Resolved, Sources, digest};
 
 #[derive(Default)]
 pub struct Graph {
-    /// By key. A node comes after those that it needs.
+    /// By slot. A node comes after those that it needs.
     pub nodes: IndexMap<String, Node>,
     pub wishes: Vec<Wish>,
 }
@@ -36,6 +38,9 @@ pub struct Node {
     /// With all that it needs on the paths.
     pub env: Vec<EnvChange>,
     pub build_env: Vec<EnvChange>,
+    /// What a container of its build gets, and one of its check.
+    pub volumes: Vec<String>,
+    pub check_volumes: Vec<String>,
     /// The sites that it is the right build for, each with what it would lack to make it.
     pub sites: BTreeMap<usize, Vec<String>>,
 }
@@ -60,7 +65,14 @@ pub struct Wish {
 
 impl Graph {
     /// Also writes each built stack's real prefix into the sites' settings.
-    pub async fn new(plan: &Plan, sites: &mut [Site], links: &[Link], surveys: &[Survey], sources: &Sources) -> Self {
+    pub async fn new(
+        plan: &Plan,
+        sites: &mut [Site],
+        links: &[Link],
+        surveys: &[Survey],
+        sources: &Sources,
+        images: &Images<'_>,
+    ) -> Self {
         let mut graph = Self::default();
         for (index, (site, link, survey)) in itertools::izip!(sites, links, surveys).enumerate() {
             let platform = site.facts.as_ref().map(|facts| {
@@ -70,12 +82,21 @@ impl Graph {
                 format!("{} {} {:?}", platform.unwrap_or_default(), link.cache_folder(), build_variables(link));
             for (variant, (setting, wanted)) in site.settings.iter_mut().zip(&survey.wanted).enumerate() {
                 let Ok(setting) = setting else { continue };
-                let mut here = Here { plan, setting, link, sources, platform: &platform, nodes: HashMap::new() };
+                let mut here = Here {
+                    plan,
+                    setting,
+                    link,
+                    sources,
+                    images,
+                    site: index,
+                    platform: &platform,
+                    nodes: HashMap::new(),
+                };
                 for stack in closure(plan, wanted.iter().copied()) {
                     let state = match here.node(stack).await {
                         Ok(None) => continue,
                         Ok(Some(node)) => {
-                            let entry = graph.nodes.entry(node.key.clone());
+                            let entry = graph.nodes.entry(node.install.slot.clone());
                             let position = entry.index();
                             let node = entry.or_insert(node);
                             node.variants.insert(plan.variants[variant].name.clone());
@@ -117,6 +138,8 @@ struct Here<'a> {
     setting: &'a mut Setting,
     link: &'a Link,
     sources: &'a Sources,
+    images: &'a Images<'a>,
+    site: usize,
     platform: &'a str,
     /// For each built stack so far, its node's position and key.
     nodes: HashMap<usize, (usize, String)>,
@@ -137,7 +160,7 @@ impl Here<'_> {
         }
         // The prefix follows from the key, so the key is made from the recipe without it.
         let unusable = |error: anyhow::Error| StackState::Unusable(format!("{error:#}"));
-        let Some(Install { way: Way::Build(recipe), .. }) =
+        let Some(Install { way: Way::Build(recipe), prefix, .. }) =
             self.setting.place(plan, index, "$PREFIX").map_err(unusable)?
         else {
             return Ok(None);
@@ -147,7 +170,15 @@ impl Here<'_> {
             sources.push((folder.clone(), self.sources.resolve(source).await.map_err(StackState::Unusable)?));
         }
         let content = sources.iter().map(|(folder, source)| format!("{folder}={}", source.id)).join(" ");
+        let image = match &recipe.image {
+            Some(image) => {
+                self.images.id(&image.base, self.site).await.map_err(|error| StackState::Unusable(error.to_string()))?
+            }
+            None => String::new(),
+        };
         let key = digest(&[
+            &image,
+            &prefix,
             &stack.name,
             &format!("{:?} {:?}", recipe.steps, recipe.env),
             &content,
@@ -155,8 +186,11 @@ impl Here<'_> {
             self.platform,
         ]);
 
-        let prefix = format!("{}/{}-{key}", self.link.cache_folder(), stack.name);
-        let Some(install) = self.setting.place(plan, index, &prefix).map_err(unusable)? else { return Ok(None) };
+        // Hosts may share a cache, but not their systems.
+        let owner =
+            if recipe.changes_host() { format!("-{}", self.link.host.name.replace(':', "-")) } else { String::new() };
+        let slot = format!("{}/{}-{key}{owner}", self.link.cache_folder(), stack.name);
+        let Some(install) = self.setting.place(plan, index, &slot).map_err(unusable)? else { return Ok(None) };
         let Way::Build(recipe) = install.way.clone() else { return Ok(None) };
         let built = |needs: &[usize]| needs.iter().filter_map(|need| Some(self.nodes.get(need)?.0)).collect();
         let env = |needs: &[usize]| {
@@ -173,6 +207,8 @@ impl Here<'_> {
             build_needs: built(&stack.build_needs),
             env: env(&stack.needs),
             build_env: env(&stack.build_needs).into_iter().chain(environment(&recipe.env)).collect(),
+            volumes: container::volumes(self.setting, &stack.build_needs),
+            check_volumes: container::volumes(self.setting, &stack.needs),
             sites: BTreeMap::new(),
             recipe: *recipe,
             key,

@@ -3,6 +3,7 @@
 //! All that can be known without fetching or building is reported first.
 
 mod builds;
+mod images;
 mod keys;
 mod packages;
 mod survey;
@@ -19,7 +20,9 @@ use super::site::{Site, StackState};
 use crate::link::{HostError, Link, StackError};
 use crate::plan::Plan;
 use crate::sources::Sources;
+use images::Images;
 pub use packages::Packages;
+use survey::Asker;
 pub use survey::closure;
 
 /// A host that is lost meanwhile is no longer `live`.
@@ -31,21 +34,23 @@ pub async fn provide(
     store: &Path,
     recorder: &mut Recorder,
 ) -> Result<()> {
-    let hosts = itertools::izip!(&mut *sites, links, &*live);
-    let surveys =
-        join_all(hosts.map(
-            async |(site, link, live)| {
-                if *live { survey::survey(plan, site, link).await } else { Ok(survey::Survey::default()) }
-            },
-        ))
-        .await;
+    let images = Images::new(sites, links, store);
+    let hosts = itertools::izip!(&mut *sites, links, &*live, 0..);
+    let surveys = join_all(hosts.map(async |(site, link, live, index)| {
+        if *live {
+            survey::survey(plan, site, Asker::new(link, &images, index)).await
+        } else {
+            Ok(survey::Survey::default())
+        }
+    }))
+    .await;
     let mut lost: Vec<Option<HostError>> = surveys.iter().map(|survey| survey.as_ref().err().cloned()).collect();
     let surveys: Vec<_> = surveys.into_iter().map(Result::unwrap_or_default).collect();
 
     let sources = Sources::new(store);
-    let graph = keys::Graph::new(plan, sites, links, &surveys, &sources).await;
+    let graph = keys::Graph::new(plan, sites, links, &surveys, &sources, &images).await;
     let recorder = RefCell::new(recorder);
-    let builds = builds::Builds::new(&graph, links, &sources, store, &recorder);
+    let builds = builds::Builds::new(&graph, links, &sources, &images, store, &recorder);
     builds.look_up().await;
     for (index, (site, survey)) in sites.iter().zip(&surveys).enumerate() {
         let missing = builds.missing_on(index).chain(&survey.missing_for_blocked).cloned().collect();

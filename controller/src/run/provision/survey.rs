@@ -6,9 +6,11 @@ use fleet_proto::EnvChange;
 use fleet_proto::stack::{Identity, Request};
 use itertools::Itertools;
 
+use super::images::Images;
 use crate::link::{HostError, Link, StackError};
-use crate::plan::{Install, Plan, Way};
+use crate::plan::{Image, Install, Plan, Way};
 use crate::run::command::stack_changes;
+use crate::run::container;
 use crate::run::site::{Setting, Site, StackState};
 use crate::sources::digest;
 
@@ -48,25 +50,45 @@ fn purposes(plan: &Plan, setting: &Setting) -> Vec<Vec<usize>> {
 }
 
 /// Asks each distinct question once.
-struct Asker<'a> {
+pub struct Asker<'a> {
     link: &'a Link,
+    images: &'a Images<'a>,
+    site: usize,
     answers: HashMap<String, Result<serde_json::Value, String>>,
 }
 
-impl Asker<'_> {
+/// Tells the host's failure from the request's.
+fn sorted<T>(result: Result<T, StackError>) -> Result<Result<T, String>, HostError> {
+    match result {
+        Err(StackError::Host(error)) => Err(error),
+        Err(StackError::Failed(problem)) => Ok(Err(problem)),
+        Ok(answer) => Ok(Ok(answer)),
+    }
+}
+
+impl<'a> Asker<'a> {
+    pub fn new(link: &'a Link, images: &'a Images, site: usize) -> Self {
+        Self { link, images, site, answers: HashMap::new() }
+    }
+
     async fn ask<T: serde::de::DeserializeOwned>(
         &mut self,
+        inside: Option<(&Image, Vec<String>)>,
         request: Request,
         env: Vec<EnvChange>,
     ) -> Result<Result<T, String>, HostError> {
-        let question = format!("{request:?} {env:?}");
+        let question = format!("{inside:?} {request:?} {env:?}");
         if !self.answers.contains_key(&question) {
-            let answer = match self.link.ask(&request, env).await {
-                Err(StackError::Host(error)) => return Err(error),
-                Err(StackError::Failed(problem)) => Err(problem),
-                Ok(answer) => Ok(answer),
+            let answer = async {
+                let container = match inside {
+                    Some((image, volumes)) => {
+                        Some(container::on(&self.link.host, self.images.on(image, self.site).await?, volumes))
+                    }
+                    None => None,
+                };
+                self.link.ask_in(container.as_ref(), &request, env).await
             };
-            self.answers.insert(question.clone(), answer);
+            self.answers.insert(question.clone(), sorted(answer.await)?);
         }
         Ok(self.answers[&question]
             .clone()
@@ -74,8 +96,8 @@ impl Asker<'_> {
     }
 }
 
-pub async fn survey(plan: &Plan, site: &mut Site, link: &Link) -> Result<Survey, HostError> {
-    let (mut survey, mut asker) = (Survey::default(), Asker { link, answers: HashMap::new() });
+pub async fn survey(plan: &Plan, site: &mut Site, mut asker: Asker<'_>) -> Result<Survey, HostError> {
+    let mut survey = Survey::default();
     for (variant, setting) in site.settings.iter_mut().enumerate() {
         let Ok(setting) = setting else {
             survey.wanted.push(BTreeSet::new());
@@ -84,23 +106,32 @@ pub async fn survey(plan: &Plan, site: &mut Site, link: &Link) -> Result<Survey,
         let purposes = purposes(plan, setting);
         for index in closure(plan, purposes.concat()) {
             let Some(install) = setting.stacks[index].as_ref().map(|stack| stack.install.clone()) else { continue };
-            let found = setting
-                .needed(&plan.stacks[index].build_needs)
-                .filter(|(_, stack)| matches!(stack.state, StackState::Found { .. }));
-            let env = found.flat_map(|(_, stack)| stack_changes(&stack.install)).collect_vec();
+            let found = setting.needed(&plan.stacks[index].build_needs);
+            let found = found.filter(|(_, stack)| matches!(stack.state, StackState::Found { .. })).collect_vec();
+            let env = found.iter().flat_map(|(_, stack)| stack_changes(&stack.install)).collect_vec();
+            let volumes = container::volumes(setting, &found.iter().map(|(need, _)| *need).collect_vec());
             let state = match &install.way {
                 Way::Missing(advice) => StackState::Unusable(advice.clone()),
-                Way::Found => inspect(&mut asker, &install, env).await?,
+                Way::Found => inspect(&mut asker, &install, volumes, env).await?,
                 Way::Build(recipe) if recipe.programs.is_empty() && recipe.headers.is_empty() => continue,
+                // What is missing now may be just what a system step installs.
+                Way::Build(_) if follows_system_changes(plan, setting, index) => continue,
                 Way::Build(recipe) => {
-                    let missing = asker
-                        .ask(
-                            Request::Missing { programs: recipe.programs.clone(), headers: recipe.headers.clone() },
-                            env,
-                        )
-                        .await?;
-                    survey.missing.insert((variant, index), missing.unwrap_or_default());
-                    continue;
+                    let request =
+                        Request::Missing { programs: recipe.programs.clone(), headers: recipe.headers.clone() };
+                    let missing: Result<Vec<String>, _> =
+                        asker.ask(recipe.image.as_ref().zip(Some(volumes)), request, env).await?;
+                    match (&recipe.image, missing) {
+                        (None, missing) => {
+                            survey.missing.insert((variant, index), missing.unwrap_or_default());
+                            continue;
+                        }
+                        (Some(_), Ok(missing)) if missing.is_empty() => continue,
+                        (Some(image), Ok(missing)) => {
+                            StackState::Unusable(format!("{} lacks, for building: {}", image.base, missing.join(", ")))
+                        }
+                        (Some(_), Err(problem)) => StackState::Unusable(problem),
+                    }
                 }
             };
             setting.stacks[index].as_mut().expect("it applies").state = state;
@@ -121,21 +152,43 @@ pub async fn survey(plan: &Plan, site: &mut Site, link: &Link) -> Result<Survey,
             }
         }
         survey.wanted.push(viable.concat().into_iter().collect());
+
+        for benchmark in
+            plan.benchmarks.iter().filter(|benchmark| !plan.build_only && benchmark.may_run(&setting.scope))
+        {
+            let image = setting.image(plan, benchmark.container.as_ref(), &benchmark.needs).ok().flatten();
+            if let Some(image) = image.filter(|image| image.layers.is_empty()) {
+                site.images.insert(image.base.clone(), sorted(asker.images.on(&image, asker.site).await)?);
+            }
+        }
     }
     Ok(survey)
 }
 
-async fn inspect(asker: &mut Asker<'_>, install: &Install, mut env: Vec<EnvChange>) -> Result<StackState, HostError> {
+fn follows_system_changes(plan: &Plan, setting: &Setting, index: usize) -> bool {
+    let stacks = closure(plan, [index]).into_iter().collect_vec();
+    setting
+        .needed(&stacks)
+        .any(|(_, stack)| matches!(&stack.install.way, Way::Build(recipe) if recipe.changes_system()))
+}
+
+async fn inspect(
+    asker: &mut Asker<'_>,
+    install: &Install,
+    volumes: Vec<String>,
+    mut env: Vec<EnvChange>,
+) -> Result<StackState, HostError> {
     env.extend(stack_changes(install));
-    Ok(
-        match asker.ask(Request::Inspect { prefix: install.prefix.clone(), check: install.check.clone() }, env).await? {
-            Ok(Identity { prefix, fingerprint, programs }) => StackState::Found {
-                key: digest(&[&prefix, &fingerprint]),
-                resolved_prefix: prefix,
-                programs,
-                sources: Vec::new(),
-            },
-            Err(problem) => StackState::Unusable(problem),
+    let request = Request::Inspect { prefix: install.prefix.clone(), check: install.check.clone() };
+    Ok(match asker.ask(install.image.as_ref().zip(Some(volumes)), request, env).await? {
+        Ok(Identity { prefix, fingerprint, programs }) => StackState::Found {
+            key: digest(&[&prefix, &fingerprint]),
+            resolved_prefix: prefix,
+            programs,
+            sources: Vec::new(),
         },
-    )
+        Err(problem) => StackState::Unusable(
+            install.image.iter().fold(problem, |problem, image| format!("{problem} (in {})", image.base)),
+        ),
+    })
 }

@@ -1,0 +1,117 @@
+//! Gets the very same image onto each host that needs it. It is pulled at most once, and copied from there.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::Path;
+use std::rc::Rc;
+
+use fleet_proto::container::image_of_slot;
+use fleet_proto::stack::Request;
+use futures::future::join_all;
+use itertools::Itertools;
+use tempfile::TempPath;
+use tokio::sync::OnceCell;
+
+use crate::link::{Link, StackError};
+use crate::plan::Image;
+use crate::run::site::Site;
+
+/// Answers that are worked out once, however many ask at the same time.
+struct Once<K, V>(RefCell<HashMap<K, Rc<OnceCell<Result<V, StackError>>>>>);
+
+impl<K: Hash + Eq, V: Clone> Once<K, V> {
+    fn new() -> Self {
+        Self(RefCell::default())
+    }
+
+    async fn get(&self, key: K, work: impl Future<Output = Result<V, StackError>>) -> Result<V, StackError> {
+        let cell = self.0.borrow_mut().entry(key).or_default().clone();
+        cell.get_or_init(|| work).await.clone()
+    }
+}
+
+/// An image's id, and the sites that had it.
+type Found = Rc<(String, Vec<usize>)>;
+
+pub struct Images<'a> {
+    links: &'a [Link],
+    store: &'a Path,
+    /// For each site. One name is another image on another CPU.
+    architectures: Vec<String>,
+    found: Once<(String, String), Found>,
+    saved: Once<String, Rc<TempPath>>,
+    loaded: Once<(String, usize), ()>,
+}
+
+impl<'a> Images<'a> {
+    pub fn new(sites: &[Site], links: &'a [Link], store: &'a Path) -> Self {
+        let architectures =
+            sites.iter().map(|site| site.facts.iter().map(|facts| facts.cpu.arch.clone()).collect()).collect();
+        Self { links, store, architectures, found: Once::new(), saved: Once::new(), loaded: Once::new() }
+    }
+
+    /// Another host's trouble must not count as the loss of the one that waits for it.
+    fn at<T>(&self, site: usize, result: Result<T, StackError>) -> Result<T, StackError> {
+        result.map_err(|error| StackError::Failed(format!("on {}, {error}", self.links[site].host.name)))
+    }
+
+    /// Where hosts have different images under the name, the commonest counts.
+    async fn find(&self, name: &str, site: usize) -> Result<Found, StackError> {
+        let architecture = &self.architectures[site];
+        let ask = async |site: usize, pull| {
+            self.links[site]
+                .ask::<Option<String>>(&Request::FindImage { name: name.to_owned(), pull }, Vec::new())
+                .await
+        };
+        let search = async {
+            let like = self.architectures.iter().positions(|own| own == architecture).collect_vec();
+            let answers = join_all(like.iter().map(|&site| ask(site, false))).await;
+            let holders = answers.iter().zip(&like).filter_map(|(id, site)| Some((id.clone().ok()??, *site)));
+            if let Some(found) =
+                holders.into_group_map().into_iter().max_by_key(|(_, sites)| (sites.len(), std::cmp::Reverse(sites[0])))
+            {
+                return Ok(Rc::new(found));
+            }
+            let puller = answers.iter().position(Result::is_ok).map_or(site, |first| like[first]);
+            let id = self.at(puller, ask(puller, true).await);
+            let id = id.map_err(|error| StackError::Failed(format!("no host has the image {name}, and {error}")))?;
+            Ok(Rc::new((id.unwrap_or_default(), vec![puller])))
+        };
+        self.found.get((name.to_owned(), architecture.clone()), search).await
+    }
+
+    pub async fn id(&self, name: &str, site: usize) -> Result<String, StackError> {
+        Ok(self.find(name, site).await?.0.clone())
+    }
+
+    /// What the site's engine calls it. A stack that made a layer brings its image along.
+    pub async fn on(&self, image: &Image, site: usize) -> Result<String, StackError> {
+        if let Some(slot) = image.layers.last() {
+            return Ok(image_of_slot(slot));
+        }
+        let found = self.find(&image.base, site).await?;
+        let (id, holders) = &*found;
+        let save = async {
+            let (origin, blob) = (&self.links[holders[0]], format!("{id}-out"));
+            origin.ask::<()>(&Request::SaveImage { id: id.clone(), blob: blob.clone() }, Vec::new()).await?;
+            Ok(Rc::new(origin.download(&blob, self.store).await?))
+        };
+        let load = async {
+            let link = &self.links[site];
+            if link
+                .ask::<Option<String>>(&Request::FindImage { name: id.clone(), pull: false }, Vec::new())
+                .await?
+                .is_none()
+            {
+                link.upload(&self.at(holders[0], self.saved.get(id.clone(), save).await)?, id).await?;
+                link.ask::<()>(&Request::LoadImage { id: id.clone(), blob: id.clone() }, Vec::new()).await?;
+            }
+            Ok(())
+        };
+        if !holders.contains(&site) {
+            self.loaded.get((id.clone(), site), load).await?;
+        }
+        Ok(id.clone())
+    }
+}
