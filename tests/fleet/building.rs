@@ -150,3 +150,29 @@ fn each_end_discovers_its_own_values() {
         .exits(1)
         .says("its `discover` on a2 exited with status 1: no device");
 }
+
+#[test]
+fn only_the_user_accepts_a_licence() {
+    let user = User::with_local_hosts(1);
+    let plan =
+        "stacks: [{name: tool, licence: the maker's terms, steps: [{name: a, run: 'touch {{ plan_dir }}/built'}]}]";
+    user.run(plan, "").exits(3).says("the maker's terms. To accept it, add --accept-licence tool");
+    user.run(plan, "--accept-licence tol").exits(2).says("did you mean `tool`?");
+    assert!(!user.path("built").exists());
+    user.run(plan, "--accept-licence tool").exits(0);
+    assert!(user.path("built").exists());
+}
+
+#[test]
+fn stacks_in_different_images_are_refused_before_anything_starts() {
+    let user = User::new();
+    let system = "steps: [{name: a, system: true, run: 'true'}]";
+    let plan = |keys: &str, own: &str| {
+        format!(
+            "container: base\nstacks: [{{name: a, {system}}}, {{name: b, {keys} {system}}}]\nbenchmarks: [{{name: x, {own} run: 'true'}}]"
+        )
+    };
+    user.run(&plan("", ""), "--dry-run").exits(0).says("a (as root)$ true").says("# in base + <a> + <b>");
+    user.run(&plan("needs: [],", ""), "--dry-run").exits(2).says("lie in different images");
+    user.run(&plan("", "container: other,"), "--dry-run").exits(2).says("exists only in base");
+}

@@ -18,7 +18,7 @@ pub use engine::Engine;
 use fleet_proto::container::Container;
 use fleet_proto::quote;
 use itertools::Itertools;
-use rustix::process::{Resource, getgid, getrlimit, getuid};
+use rustix::process::{Resource, Rlimit, getgid, getrlimit, getuid, setrlimit};
 
 use crate::task::processes::TASK_MARK;
 
@@ -49,12 +49,17 @@ impl Run<'_> {
         // Ends of one launch on one host share memory and GPU handles, which takes the host's namespaces.
         command.args(["--network=host", "--ipc=host", "--pid=host", "--uts=host", "--security-opt=label=disable"]);
 
-        // Podman without root maps its root to us, and cannot lock more than we may.
-        let (user, memlock) = match engine.is_podman {
-            true => ((0, 0), getrlimit(Resource::Memlock).maximum.map_or(-1, |bytes| bytes as i64)),
-            false => (if as_root { (0, 0) } else { (getuid().as_raw(), getgid().as_raw()) }, -1),
-        };
-        command.arg(format!("--user={}:{}", user.0, user.1)).arg(format!("--ulimit=memlock={memlock}:{memlock}"));
+        if engine.is_podman {
+            // Its containers inherit our limit, and `--ulimit` would discard those of containers.conf.
+            let most = getrlimit(Resource::Memlock).maximum;
+            let raise = |limit| setrlimit(Resource::Memlock, Rlimit { current: limit, maximum: limit });
+            raise(None).or_else(|_| raise(most))?;
+        } else {
+            command.arg("--ulimit=memlock=-1:-1");
+        }
+        // Podman maps its root to us.
+        let (user, group) = if as_root || engine.is_podman { (0, 0) } else { (getuid().as_raw(), getgid().as_raw()) };
+        command.arg(format!("--user={user}:{group}"));
         if container.devices {
             command.args(devices::arguments(Path::new("/dev"), engine.is_podman));
         }

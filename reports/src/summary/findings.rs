@@ -141,7 +141,7 @@ fn failed_builds(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
         Some(Finding {
             message: format!(
                 "stack {what} failed{step} on {host}: {}.{log}",
-                build.error.as_ref()?.trim_end_matches('.')
+                build.error.as_ref()?.trim_end_matches(['.', '…'])
             ),
             ..Finding::default()
         })

@@ -1,6 +1,7 @@
 //! Tests on hosts with a real sshd each. See tests/testbed.
 
 mod building;
+mod containers;
 mod deploying;
 mod fabric;
 mod faults;
