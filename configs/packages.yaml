@@ -14,3 +14,5 @@ infiniband/verbs.h: {apt: libibverbs-dev, dnf: rdma-core-devel}
 infiniband/umad.h: {apt: libibumad-dev, dnf: rdma-core-devel}
 infiniband/mlx5dv.h: {apt: libibverbs-dev, dnf: rdma-core-devel}
 rdma/rdma_cma.h: {apt: librdmacm-dev, dnf: rdma-core-devel}
+gfortran: {apt: gfortran, dnf: gcc-gfortran}
+xxd: {apt: xxd, dnf: vim-common}

@@ -7,7 +7,10 @@
 #   --set rocm=7.2,7.14,latest     installs, paths, nightlies; `all` is every installed version
 #   --set rocshmem=$HOME/rocshmem  a checkout with its uncommitted changes; or '#BRANCH', or URL#REF
 #   --set backends=ipc,gda         --skip wheel         --build-only (needs no GPU)
+#   --set image=ubuntu:24.04       installs each version from AMD's packages, in that image
+#   --set therock=main             also builds rocSHMEM as a subproject of TheRock
 name: rocshmem
+container: "{{ image }}"
 
 matrix:
   rocm: [7.13, 7.14]
@@ -16,21 +19,42 @@ vars:
   backends: [ipc, ro, gda]
   max_size: 16MiB
   workgroups: 16
-  mpi_rocm: null                # the ROCm that UCX and Open MPI are built with; by default the newest
+  image: null
+  install: "{{ image is not none }}"
+  gpu_targets: []               # whose packages; by default the host's GPU
+  family: null                  # of a nightly
+  tarballs: null
+  therock: null
+  therock_families: [gfx94X-all, gfx110X-all]
+  mpi_rocm: "{{ '7.14' if install else none }}"   # the ROCm that UCX and Open MPI are built with; null is the newest
   ucx: null                     # other sources for those two
   openmpi: null
 repeat: 6
 
 stacks:
+  - name: tools
+    uses: apt
+    when: install
+    with:
+      recommends: false
+      packages:
+        - [build-essential, autoconf, automake, libtool, flex, bison, m4, cmake, ninja-build, pkg-config, git, ca-certificates]
+        - [python3-dev, python3-venv, libnuma-dev, libpci-dev, libssl-dev, libzstd-dev, zlib1g-dev]
+        - [rdma-core, ibverbs-utils, libibverbs-dev, libibumad-dev, librdmacm-dev]
+        - "{{ ['gfortran', 'patchelf', 'xxd', 'texinfo', 'libegl1-mesa-dev'] if therock else [] }}"
+
   # One UCX and one Open MPI serve every variant. Their ROCm is on no variant's paths.
-  - {name: mpi-rocm, uses: rocm, with: {version: "{{ mpi_rocm }}"}}
-  - {uses: ucx, source: "{{ ucx }}", needs: [], build_needs: [mpi-rocm]}
+  - {name: mpi-rocm, uses: rocm, needs: [tools], with: {version: "{{ mpi_rocm }}", install: "{{ install }}", gpu_targets: "{{ gpu_targets or none }}"}}
+  - {uses: ucx, source: "{{ ucx }}", needs: [tools], build_needs: [mpi-rocm]}
   - {uses: openmpi, source: "{{ openmpi }}", needs: [ucx], build_needs: [mpi-rocm]}
 
-  - {uses: rocm, with: {version: "{{ rocm }}"}}
+  - uses: rocm
+    needs: [tools]
+    with: {version: "{{ rocm }}", install: "{{ install }}", gpu_targets: "{{ gpu_targets or none }}", family: "{{ family }}", tarballs: "{{ tarballs }}"}
   - {uses: rocshmem, source: "{{ rocshmem }}", needs: [rocm, openmpi]}
   - {name: examples, uses: rocshmem-examples, source: "{{ rocshmem }}", needs: [rocshmem]}
   - {name: wheel, uses: rocshmem-wheel, source: "{{ rocshmem }}", needs: [rocshmem]}
+  - {uses: therock, when: therock, needs: [tools], with: {ref: "{{ therock }}", components: [rocshmem], gpu_families: "{{ therock_families }}"}}
 
 benchmarks:
   - name: smoke

@@ -3,6 +3,7 @@ params:
   bootstrap: {list: true, default: [autoreconf, -fi], help: "The command that makes configure, where the source has none"}
   options: {list: true, default: [], help: "Arguments for configure"}
   extra: {list: true, default: [], help: "More arguments for configure, which win over the recipe's"}
+  jobs: {type: count, help: "Compilers at a time; by default as many as cores and memory allow"}
 programs: [cc, c++, make]
 steps:
   - name: bootstrap
@@ -10,6 +11,6 @@ steps:
   - name: configure
     run: ./configure --prefix="$PREFIX" {{ options }} {{ extra }}
   - name: build
-    run: make -j"$JOBS"
+    run: make -j{% if jobs %}{{ jobs }}{% else %}"$JOBS"{% endif %}
   - name: install
     run: make install

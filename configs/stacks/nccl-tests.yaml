@@ -1,7 +1,8 @@
-description: The collective benchmarks of NCCL. Needs cuda, and nccl and openmpi where the plan has them.
+description: The collective benchmarks of NCCL. Needs cuda, and nccl and openmpi or hpcx where the plan has them.
 params:
   toolkit: {list: true, default: ["CUDA_HOME={{ needs.cuda }}"], help: "Arguments for make that name the GPU toolkit"}
   folder: {default: ., help: "Where the project lies in its source, if it is there"}
+  mpi: {default: "{{ needs.openmpi | default(needs.hpcx | default(none)) }}", help: "Where MPI is; by default the openmpi or hpcx that it needs"}
   extra: {list: true, default: [], help: "More arguments for make"}
 source: {git: "https://github.com/NVIDIA/nccl-tests.git", ref: master}
 programs: [c++, make]
@@ -12,7 +13,7 @@ steps:
     run: |
       top=$PWD
       if test -d {{ folder }}; then cd {{ folder }}; fi
-      make -j"$JOBS" BUILDDIR="$top/.build" {{ toolkit }}{% if needs.openmpi is defined %} MPI=1 MPI_HOME={{ needs.openmpi }}{% endif %} {{ extra }}
+      make -j"$JOBS" BUILDDIR="$top/.build" {{ toolkit }}{% if mpi %} MPI=1 MPI_HOME={{ mpi }}{% endif %} {{ extra }}
   - name: install
     run: install -D -t "$PREFIX/bin" .build/*_perf
 check: ls bin/all_reduce_perf

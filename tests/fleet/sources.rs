@@ -16,11 +16,11 @@ fn showing(head: &str, keys: &str, show: &str) -> String {
 }
 
 /// Serves the user's folder `www`, with a listing at `/`, until the tests end.
-fn serve(user: &User) -> String {
+pub fn serve(user: &User) -> String {
     let (listener, root) = (TcpListener::bind("127.0.0.1:0").unwrap(), user.path("www"));
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten().take(100) {
+        for mut stream in listener.incoming().flatten().take(1000) {
             let head: Vec<String> =
                 BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
             let body = match head[0].split(' ').nth(1).unwrap() {
@@ -42,7 +42,7 @@ fn serve(user: &User) -> String {
     url
 }
 
-fn without_proxy(mut user: User) -> User {
+pub fn without_proxy(mut user: User) -> User {
     user.env.push(("no_proxy".into(), "127.0.0.1".into()));
     user
 }
@@ -100,6 +100,27 @@ fn an_archive_is_checked_and_downloaded_once() {
     user.run(&plan(&hash, "cat f f"), "").exits(0);
     assert_eq!(user.columns(&["case"]), ["hello hello"]);
     assert_eq!(user.shell("grep -rl secret .fleet || true"), "");
+}
+
+#[test]
+fn one_recipe_takes_several_downloads_and_applies_a_downloaded_patch() {
+    let user = without_proxy(User::with_local_hosts(1));
+    user.write("www/fix.patch", "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+patched\n");
+    user.write("local.patch", "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-main\n+changed\n");
+    user.shell("mkdir main part; echo main >main/f; echo old >part/f; tar -czf www/main.tgz main; tar -cjf www/part.tbz part");
+    let url = serve(&user);
+    let plan = |patch: &str, hash: &str| {
+        let keys = format!(
+            "source: '{url}/main.tgz', patches: [local.patch], sources: {{part: '{url}/part.tbz', \
+             fixes: {{url: '{url}/{patch}', sha256: '{hash}', unpack: false}}}}"
+        );
+        showing("", &keys, "patch -s -p1 -d part <fixes/fix.patch; cat f part/f")
+    };
+    let hash = user.shell("sha256sum www/fix.patch | cut -c1-64");
+    user.run(&plan("fix.patch", &"0".repeat(64)), "").exits(3).says(&format!("its SHA-256 is {hash}"));
+    user.run(&plan("gone.patch", &hash), "").exits(3).says("gone.patch").says("404");
+    user.run(&plan("fix.patch", &hash), "").exits(0);
+    assert_eq!(user.columns(&["case"]), ["changed patched"]);
 }
 
 #[test]

@@ -1,0 +1,7 @@
+description: A CMake project in ROCm's rocm-libraries repository. Other recipes use it.
+uses: rocm-systems
+params:
+  rocm_path: {default: "{{ needs.rocm if needs.rocm is defined else needs.therock }}", help: "By default the rocm or therock that it needs"}
+source: {git: "https://github.com/ROCm/rocm-libraries.git", ref: develop}
+build_env:
+  HIP_PLATFORM: amd
