@@ -4,7 +4,7 @@
 #   fleetctl run plans/gem5-rocm.yaml
 #
 #   --set gem5=$HOME/gem5          a checkout; or '#BRANCH', or URL#REF
-#   --build-only --skip gem5 --skip square    only the ROCm stack
+#   --only hacc                    only the ROCm stack
 name: gem5-rocm
 container: ubuntu:20.04
 

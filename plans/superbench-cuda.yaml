@@ -1,7 +1,7 @@
 # The software of SuperBench's CUDA 12.8 image, on x86-64 or Arm, and a measurement with each part.
 #
 #   fleetctl run plans/superbench-cuda.yaml --dry-run      shows the licences
-#   fleetctl run plans/superbench-cuda.yaml --accept-licence ngc --accept-licence ofed ...
+#   fleetctl run plans/superbench-cuda.yaml --accept-licence ngc,ofed,hpcx,mlc,aocc,blis
 #
 # A stack whose licence you have not accepted is left out, with all that needs it.
 name: superbench-cuda

@@ -25,24 +25,28 @@ steps:
       cat rocclr-patch/* | git -C rocclr apply -v
       cat icd-patch/* | patch --batch --forward -p1 -d opencl/khronos/icd
   - name: rocclr
-    system: true
     run: |
       cmake -S rocclr -B rocclr/build -DCMAKE_BUILD_TYPE=Release -DOPENCL_DIR="$PWD/opencl"
-      make -C rocclr/build -j"$JOBS" install
+      make -C rocclr/build -j"$JOBS"
+  - {name: install-rocclr, system: true, run: make -C rocclr/build install}
   - name: opencl
-    system: true
-    network: true
     run: |
       cmake -S opencl -B opencl/build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$PREFIX" -DUSE_COMGR_LIBRARY=ON
       make -C opencl/build -j"$JOBS" package
-      apt-get install -y ./opencl/build/rocm-opencl-2.0.0-amd64.deb ./opencl/build/rocm-opencl-dev-2.0.0-amd64.deb
-  - name: hip
+  - name: install-opencl
     system: true
     network: true
+    run: apt-get install -y ./opencl/build/rocm-opencl-2.0.0-amd64.deb ./opencl/build/rocm-opencl-dev-2.0.0-amd64.deb
+  - name: hip
     run: |
       cmake -S hip -B hip/build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$PREFIX" \
         -DHIP_COMPILER=clang -DHIP_PLATFORM=rocclr -DHSA_PATH=/usr/hsa
-      make -C hip/build -j"$JOBS" package
+      make -C hip/build -j"$JOBS"
+  - name: install-hip
+    system: true
+    network: true
+    run: |
+      make -C hip/build package
       apt-get install -y ./hip/build/hip-base*.deb ./hip/build/hip-rocclr*.deb
       cp -r hip/build/rocclr/CMakeFiles/Export/_opt/rocm/hip/lib/cmake/hip/. "$PREFIX/hip/lib/cmake/hip"
 check: ls hip/bin/hipcc

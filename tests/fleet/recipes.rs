@@ -13,8 +13,14 @@ const SNAPSHOTS: [(&str, &str); 7] = [
     ),
     ("miopen-packages", "plans/miopen.yaml --build-only --set rocm=7.14 --set launcher=ccache"),
     ("gem5-rocm", "plans/gem5-rocm.yaml"),
-    ("superbench-cuda-x86_64", "plans/superbench-cuda.yaml --set arch=x86_64"),
-    ("superbench-cuda-aarch64", "plans/superbench-cuda.yaml --set arch=aarch64"),
+    (
+        "superbench-cuda-x86_64",
+        "plans/superbench-cuda.yaml --set arch=x86_64 --accept-licence ngc,ofed,hpcx,mlc,aocc,blis",
+    ),
+    (
+        "superbench-cuda-aarch64",
+        "plans/superbench-cuda.yaml --set arch=aarch64 --accept-licence ngc,ofed,hpcx,mlc,aocc,blis",
+    ),
     (
         "rocshmem-image",
         "plans/rocshmem.yaml --build-only --set image=ubuntu:24.04 --set rocm=6.3.3,6.4.3,7.0.2,7.2.4,7.13,7.14 \
@@ -153,7 +159,8 @@ fn rocm_and_cuda_are_found_in_an_image_by_their_version() {
     let plan = "container: image\nmatrix: {v: [6.4, 7.2.4, 7.14.1, /mine]}
 stacks: [{uses: rocm, with: {version: '{{ v }}'}}, {name: any, uses: rocm}, {uses: cuda, with: {version: 12.8}}]";
     let mut said = User::new().run(plan, "--dry-run").exits(0);
-    for path in ["/opt/rocm-6.4.0", "/opt/rocm-7.2.4", "/opt/rocm/core-7.14", "v=/mine: /mine", "/usr/local/cuda-12.8"] {
+    for path in ["/opt/rocm-6.4.0", "/opt/rocm-7.2.4", "/opt/rocm/core-7.14", "v=/mine: /mine", "/usr/local/cuda-12.8"]
+    {
         said = said.says(path);
     }
     assert!(!said.stdout.contains("apt-get"));
@@ -163,7 +170,10 @@ stacks: [{uses: rocm, with: {version: '{{ v }}'}}, {name: any, uses: rocm}, {use
 #[cfg(target_arch = "x86_64")]
 fn stand_ins_for_the_vendors_downloads_install_once_their_licences_are_accepted() {
     let user = without_proxy(User::with_local_hosts(1));
-    user.script("mlc/Linux/mlc", r"printf 'ALL Reads        :\t2000.0\t\n3:1 Reads-Writes :\t1500.0\t\nStream-triad like:\t1000.0\t\n'");
+    user.script(
+        "mlc/Linux/mlc",
+        r"printf 'ALL Reads        :\t2000.0\t\n3:1 Reads-Writes :\t1500.0\t\nStream-triad like:\t1000.0\t\n'",
+    );
     user.script("hpcx-v2/ompi/bin/ompi_info", "test -e \"$OPAL_PREFIX/include/mpi.h\"");
     let files = "mlc/Windows/mlc.exe hpcx-v2/ompi/include/mpi.h hpcx-v2/ompi/lib/libmpi.so hpcx-v2/ucx/lib/ucx/module.so \
                  amd-blis/lib/LP64/libblis-mt.so amd-blis/lib/ILP64/other amd-blis/include/LP64/blis.h";
@@ -180,7 +190,7 @@ benchmarks:
   - {{name: layout, run: 'cd $HPCX_DIR; ls lib/libmpi.so lib/ucx/module.so include/mpi.h $BLIS_HOME/include/blis.h'}}"
     );
     user.run(&plan, "").exits(3).says("--accept-licence").says("Intel's licence for MLC");
-    user.run(&plan, "--accept-licence mlc --accept-licence hpcx --accept-licence blis").exits(0);
+    user.run(&plan, "--accept-licence mlc,hpcx,blis").exits(0);
     assert_eq!(
         sorted(user.columns(&["case", "value"])),
         ["traffic=3:1 Reads-Writes 1.5", "traffic=ALL Reads 2.0", "traffic=Stream-triad like 1.0"]
@@ -238,9 +248,13 @@ benchmarks: [{name: b, run: 'echo $(cat $ROCM_PATH/bin/hipcc) =1', metrics: [{na
 #[ignore = "needs root, apt and gpg: run scripts/test"]
 fn stand_ins_for_amds_packages_install_side_by_side() {
     let mut user = without_proxy(User::new());
-    user.write("hosts.yaml", &format!(
-        "hosts: [{{name: a, transport: local, dir: {}, allow_system_changes: true}}]", user.path("agent").display()
-    ));
+    user.write(
+        "hosts.yaml",
+        &format!(
+            "hosts: [{{name: a, transport: local, dir: {}, allow_system_changes: true}}]",
+            user.path("agent").display()
+        ),
+    );
     user.shell(
         r#"package() {
             mkdir -p "debs/$1/DEBIAN" "debs/$1/$2"; echo "$1" >"debs/$1/$2/$3"
@@ -274,7 +288,8 @@ fn stand_ins_for_amds_packages_install_side_by_side() {
     );
     user.wrapper = ["unshare", "--mount", "./overlaid"].map(str::to_owned).into();
     let url = serve(&user);
-    let with = format!("install: true, repository: '{url}', suite: stable, key: '{url}/key', gpu_targets: [gfx942, gfx1250]");
+    let with =
+        format!("install: true, repository: '{url}', suite: stable, key: '{url}/key', gpu_targets: [gfx942, gfx1250]");
     let plan = format!(
         "allow_system_changes: true
 stacks: [{{name: old, uses: rocm, with: {{version: 7.2.4, {with}}}}}, {{uses: rocm, needs: [old], with: {{version: 7.14, {with}}}}}]

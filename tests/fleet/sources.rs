@@ -107,7 +107,9 @@ fn one_recipe_takes_several_downloads_and_applies_a_downloaded_patch() {
     let user = without_proxy(User::with_local_hosts(1));
     user.write("www/fix.patch", "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+patched\n");
     user.write("local.patch", "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-main\n+changed\n");
-    user.shell("mkdir main part; echo main >main/f; echo old >part/f; tar -czf www/main.tgz main; tar -cjf www/part.tbz part");
+    user.shell(
+        "mkdir main part; echo main >main/f; echo old >part/f; tar -czf www/main.tgz main; tar -cjf www/part.tbz part",
+    );
     let url = serve(&user);
     let plan = |patch: &str, hash: &str| {
         let keys = format!(
