@@ -142,11 +142,11 @@ fn every_command_in_the_map_of_options_has_a_dry_run() {
                 plan = code.split(' ').nth(2).unwrap();
                 preview(&user, &code["fleetctl run ".len()..]);
             }
-            (line, code) if code.starts_with("--") && line.rsplit(" | ").next().unwrap().contains(code) => {
-                if !plan.is_empty() {
-                    preview(&user, &format!("{plan} {code}"));
-                    count += 1;
-                }
+            (line, code)
+                if code.starts_with("--") && line.rsplit(" | ").next().unwrap().contains(code) && !plan.is_empty() =>
+            {
+                preview(&user, &format!("{plan} {code}"));
+                count += 1;
             }
             _ => {}
         }

@@ -226,7 +226,7 @@ fn repeat_count(repeat: Option<&Located<u32>>) -> Result<Option<u32>> {
 fn chosen(
     mut benchmarks: Vec<Benchmark>,
     stacks: &[Stack],
-    Overrides { only, skip, .. }: &Overrides,
+    Overrides { only, skip, build_only, .. }: &Overrides,
 ) -> Result<(Vec<Benchmark>, Vec<usize>)> {
     let names = benchmarks
         .iter()
@@ -251,6 +251,12 @@ fn chosen(
     let is_asked = |index: &usize| {
         if only.is_empty() {
             !is_needed(index)
+                || (*build_only
+                    && benchmarks.iter().any(|benchmark| {
+                        benchmark.needs.contains(index)
+                            && !is_kept(&benchmark.name, &benchmark.needs)
+                            && !skip.contains(&benchmark.name)
+                    }))
         } else {
             only.contains(&stacks[*index].name)
                 && benchmarks.iter().all(|benchmark| benchmark.name != stacks[*index].name)

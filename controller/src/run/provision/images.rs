@@ -18,7 +18,8 @@ use crate::plan::Image;
 use crate::run::site::Site;
 
 /// Answers that are worked out once, however many ask at the same time.
-struct Once<K, V>(RefCell<HashMap<K, Rc<OnceCell<Result<V, StackError>>>>>);
+struct Once<K, V>(RefCell<HashMap<K, Answer<V>>>);
+type Answer<V> = Rc<OnceCell<Result<V, StackError>>>;
 
 impl<K: Hash + Eq, V: Clone> Once<K, V> {
     fn new() -> Self {
