@@ -1,6 +1,7 @@
 //! Drives the real programs as a user would. Tests that need root or further tools are ignored
 //! unless `scripts/test` runs them.
 
+mod archives;
 mod browser;
 mod building;
 mod checking;
@@ -11,11 +12,13 @@ mod definitions;
 mod devices;
 mod diagnosing;
 mod fabric;
+mod floods;
 mod formats;
 mod gpus;
 mod guests;
 mod importing;
 mod launching;
+mod peers;
 mod plans;
 mod probing;
 mod processes;

@@ -2,7 +2,7 @@ use super::Cluster;
 use crate::support::{Running, eventually, fields, sorted};
 
 /// Starts a run whose launches each print a figure, wait for the test's word, and print another.
-fn start_gated(cluster: &Cluster, keys: &str, options: &str) -> Running {
+pub fn start_gated(cluster: &Cluster, keys: &str, options: &str) -> Running {
     let run = "echo $$ >>/testbed/started-{{ host }}; echo before=1; until test -e /testbed/go; do sleep 0.05; done; echo after=2";
     cluster.write("plan.yaml", &format!("benchmarks: [{{name: gated, {keys} run: '{run}', metrics: [{{name: m, better: none, regex: '(?<case>\\w+)=(\\d)'}}]}}]"));
     let running = cluster.start(&format!("run plan.yaml {options}"));

@@ -1,13 +1,21 @@
 //! Tests on hosts with a real sshd each. See tests/testbed.
 
 mod building;
+mod clocks;
 mod containers;
 mod deploying;
+mod disks;
 mod fabric;
 mod faults;
+mod impostor;
+mod interrupting;
+mod misbehaving;
 mod mpi;
+mod outages;
 mod rocshmem;
+mod sharing;
 mod ssh;
+mod strangers;
 mod tools;
 mod ucx;
 
@@ -65,6 +73,11 @@ impl Cluster {
     #[track_caller]
     pub fn here(&self, script: &str) -> String {
         self.testbed(&["run", "sh", "-ec", &format!("cd '{}'; {script}", self.path("").display())])
+    }
+
+    /// A host's file, as this machine reaches it.
+    pub fn file_on(&self, host: usize, path: &str) -> String {
+        format!("/proc/{}/root{path}", self.read(&format!("h{host}/pid")).trim())
     }
 
     /// Replaces hosts.yaml with one entry.
