@@ -1,5 +1,8 @@
 //! fleetctl itself: inventory, connections, deploy, plans, runs and the command line.
 
+// The futures that provide stacks nest deeply.
+#![recursion_limit = "256"]
+
 mod cli;
 mod deploy;
 mod exit;

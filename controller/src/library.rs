@@ -30,7 +30,11 @@ impl Shelf {
 }
 
 /// The user's folders, in the order in which they win over each other and over what ships.
-pub struct Library(Vec<PathBuf>);
+pub struct Library {
+    folders: Vec<PathBuf>,
+    /// A stored run's definitions, which win over all.
+    stored: Vec<Source>,
+}
 
 impl Library {
     pub fn new(own: Option<&Path>, plan: Option<&Path>) -> Result<Self> {
@@ -38,12 +42,17 @@ impl Library {
             bail!("--configs: {} is not a folder", own.display());
         }
         let beside_plan = plan.map(|plan| plan.with_file_name("configs"));
-        Ok(Self(own.map(Path::to_owned).into_iter().chain(beside_plan).chain(["configs".into()]).collect()))
+        let folders = own.map(Path::to_owned).into_iter().chain(beside_plan).chain(["configs".into()]).collect();
+        Ok(Self { folders, stored: Vec::new() })
+    }
+
+    pub fn with_stored(self, stored: Vec<Source>) -> Self {
+        Self { stored, ..self }
     }
 
     pub fn names(&self, shelf: Shelf) -> Vec<String> {
         let own = self
-            .0
+            .folders
             .iter()
             .flat_map(|root| root.join(shelf.folder()).read_dir())
             .flatten()
@@ -60,7 +69,10 @@ impl Library {
 
     pub fn find(&self, shelf: Shelf, name: &str) -> Result<Source> {
         let file = format!("{}/{name}.yaml", shelf.folder());
-        if let Some(path) = self.0.iter().map(|root| root.join(&file)).find(|path| path.is_file()) {
+        if let Some(stored) = self.stored.iter().find(|source| Path::new(&*source.name).ends_with(&file)) {
+            return Ok(stored.clone());
+        }
+        if let Some(path) = self.folders.iter().map(|root| root.join(&file)).find(|path| path.is_file()) {
             return Source::read(&path);
         }
         shipped(&file).with_context(|| {
@@ -70,7 +82,7 @@ impl Library {
 
     /// The shipped file, then the user's that add to it, in rising order of precedence.
     pub fn layers(&self, file: &str) -> Result<Vec<Source>> {
-        let own = self.0.iter().rev().map(|root| root.join(file)).filter(|path| path.is_file());
+        let own = self.folders.iter().rev().map(|root| root.join(file)).filter(|path| path.is_file());
         shipped(file).map(Ok).into_iter().chain(own.map(|path| Source::read(&path))).collect()
     }
 }

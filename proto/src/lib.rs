@@ -15,6 +15,11 @@ pub const READY_MARKER: &str = "--fleet-ready-7c1e--";
 /// How much of a task's output is kept.
 pub const OUTPUT_LIMIT: u64 = 64 << 20;
 
+/// What stands in for a secret.
+pub const MASK: &str = "[secret]";
+/// In bytes. A shorter one cannot be told from other text.
+pub const MIN_SECRET: usize = 6;
+
 pub const BLOB_CHUNK: u64 = 512 << 10;
 
 /// The shell text that each MPI rank of a host runs.

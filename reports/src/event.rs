@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::finding::Finding;
 
-/// 2 added packed figures.
+/// 2 added packed figures, and resuming.
 pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,6 +76,12 @@ pub enum Event {
     Columns(Vec<Column>),
     Started(Launch),
     Finished(LaunchResult),
+    /// What the run's sources and images were found to be, in terms that only the controller reads.
+    Pinned(BTreeMap<String, serde_json::Value>),
+    /// A controller has taken the run up again, and says anew what stands in its way.
+    Resumed {
+        at: Timestamp,
+    },
     Closed {
         at: Timestamp,
         interrupted: bool,
@@ -337,6 +343,11 @@ pub struct TelemetryRecord {
 }
 
 impl TelemetryRecord {
+    pub fn has_fault(&self) -> bool {
+        self.kernel_errors.iter().any(|error| error.is_fault)
+            || self.devices.iter().any(|seen| seen.counters.contains_key("ecc_uncorrected"))
+    }
+
     fn is_empty(&self) -> bool {
         self.devices.is_empty() && self.kernel_errors.is_empty()
     }

@@ -30,6 +30,7 @@ pub struct Run {
     pub state: State,
     pub ended: Option<Timestamp>,
     pub columns: Vec<Column>,
+    pub pins: BTreeMap<String, serde_json::Value>,
     pub(crate) figures: OnceLock<Figures>,
 }
 
@@ -85,6 +86,7 @@ impl Run {
             state: State::Running,
             ended: None,
             columns: Vec::new(),
+            pins: BTreeMap::new(),
             figures: OnceLock::new(),
         }
     }
@@ -100,7 +102,15 @@ impl Run {
             Event::Applies(method) => self.methods.push(method),
             Event::Skipped(omission) => self.skipped.push(omission),
             Event::Unmeasured(omission) => self.unmeasured.push(omission),
+            Event::Built(build) if build.host.is_none() && self.builds.iter().any(|own| own.key == build.key) => {}
             Event::Built(build) => self.builds.push(build),
+            Event::Pinned(pins) => self.pins.extend(pins),
+            Event::Resumed { .. } => {
+                (self.state, self.ended) = (State::Running, None);
+                (self.lost, self.checks, self.methods, self.skipped, self.unmeasured) = Default::default();
+                self.stacks.retain(|stack| stack.key.is_some());
+                self.builds.retain(|build| build.error.is_none());
+            }
             Event::Scheduled { .. } | Event::Building { .. } => {}
             Event::Started(launch) => {
                 drop(self.attempts.insert((launch.launch, launch.attempt), Attempt { launch, result: None }))

@@ -36,6 +36,17 @@ pub fn printable(text: &str) -> String {
     plain.chars().filter(|letter| !letter.is_control() || matches!(letter, '\n' | '\t')).collect()
 }
 
+/// JSON escapes the control characters below 32. Some terminals also obey those from 127 to 159.
+pub fn printable_json(json: String) -> String {
+    let is_raw = |letter: char| letter.is_control() && letter != '\n';
+    if !json.contains(is_raw) {
+        return json;
+    }
+    json.chars()
+        .map(|letter| if is_raw(letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() })
+        .collect()
+}
+
 /// A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 pub const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 

@@ -20,6 +20,8 @@ mod plans;
 mod probing;
 mod processes;
 mod recipes;
+mod resuming;
+mod secrets;
 mod server;
 mod sources;
 mod stacks;

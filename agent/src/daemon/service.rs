@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use fleet_proto::agent_server::Agent;
 use fleet_proto::{
-    Blob, CancelRequest, Chunk, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL, Port,
-    PortRequest, ProbeRequest, RunId, TaskRequest,
+    Blob, CancelRequest, Chunk, CloseRequest, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL,
+    Port, PortRequest, ProbeRequest, TaskRequest,
 };
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -90,8 +90,15 @@ impl Agent for Service {
         Ok(Response::new(until_dropped.boxed()))
     }
 
-    async fn close(&self, request: Request<RunId>) -> Reply<Empty> {
-        let run = request.into_inner().run;
+    async fn close(&self, request: Request<CloseRequest>) -> Reply<Empty> {
+        let CloseRequest { run, keep_tasks } = request.into_inner();
+        if keep_tasks {
+            // While its tasks run, the host is not free.
+            if !self.tasks.has_running(&run) {
+                self.holds.close(&run);
+            }
+            return Ok(Response::new(Empty {}));
+        }
         let closed = self.tasks.close(&run).await;
         self.holds.close(&run);
         closed.map(|()| Response::new(Empty {})).map_err(failed)
@@ -105,13 +112,15 @@ impl Agent for Service {
     }
 
     async fn run_task(&self, request: Request<TaskRequest>) -> Reply<Self::RunTaskStream> {
-        let TaskRequest { id, spec, offset } = request.into_inner();
+        let TaskRequest { id, spec, mut offset, collected } = request.into_inner();
         let id = required(id)?;
         let hold =
             self.holds.join(&id.run).ok_or_else(|| Status::failed_precondition("the run is not open on this host"))?;
-        // A reader with an offset saw this task start. If its journal has been wiped, it must not start again.
-        if offset == 0 {
-            self.tasks.start_once(&id, &required(spec)?, hold).map_err(failed)?;
+        self.tasks.forget(&collected).await.map_err(failed)?;
+        match spec {
+            Some(spec) => self.tasks.start_once(&id, &spec, hold).map_err(failed)?,
+            None if !self.tasks.is_known(&id).map_err(failed)? => offset = 0,
+            None => {}
         }
         Ok(Response::new(self.tasks.follow(&id, offset).map_err(failed)?.map_err(failed).boxed()))
     }

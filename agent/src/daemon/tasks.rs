@@ -49,8 +49,8 @@ struct State {
 #[derive(Clone)]
 struct Running {
     orders: mpsc::UnboundedSender<Order>,
-    /// Changes when the journal grows, and closes when the supervisor has gone.
-    progress: watch::Receiver<()>,
+    /// Changes when the journal grows, and closes when the supervisor has gone. Holds its last words, if it failed.
+    progress: watch::Receiver<String>,
 }
 
 /// Names from the wire become folder names.
@@ -88,6 +88,10 @@ impl Tasks {
         self.state().running.len()
     }
 
+    pub fn has_running(&self, run: &str) -> bool {
+        self.state().running.keys().any(|task| task.starts_with(self.root.join(run)))
+    }
+
     /// Only one run at a time measures, so an earlier one's is of no more use.
     pub fn set_monitor(&self, run: String, monitor: Monitor) {
         self.state().monitors = HashMap::from([(run, Arc::new(monitor))]);
@@ -114,9 +118,16 @@ impl Tasks {
 
     pub fn reserve_port(&self, id: &TaskId, range: Option<RangeInclusive<u16>>) -> Result<u16> {
         let task = self.folder_of(id)?;
-        let mut state = self.state();
+        let (mut state, note) = (self.state(), task.with_extension("port"));
+        // A resumed run asks again about a task that may have ended.
+        if let Some(port) = fs::read_to_string(&note).ok().and_then(|text| text.parse().ok()).filter(|_| task.exists())
+        {
+            return Ok(port);
+        }
         if !state.leases.contains_key(&task) {
             let lease = state.ports.lease(range).context("no port is free; widen `ports` in the hosts file")?;
+            let _ =
+                folder::create_private(&task.with_file_name("")).and_then(|()| fs::write(note, lease.port.to_string()));
             state.leases.insert(task.clone(), lease);
         }
         Ok(state.leases[&task].port)
@@ -129,11 +140,11 @@ impl Tasks {
             return Ok(());
         }
         let mut command = tokio::process::Command::from(crate::own_command());
-        command.arg("supervise").arg(&task).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.arg("supervise").arg(&task).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let supervisor = command.spawn().context("cannot start a supervisor")?;
 
         let (orders, order_queue) = mpsc::unbounded_channel();
-        let (announce, progress) = watch::channel(());
+        let (announce, progress) = watch::channel(String::new());
         state.running.insert(task.clone(), Running { orders, progress });
         let monitor = |request: &ProbeRequest| Arc::new(Monitor::new(request.clone()));
         let monitor = spec
@@ -160,6 +171,26 @@ impl Tasks {
         Ok(())
     }
 
+    /// A task that was not seen by now never starts. False if so.
+    pub fn is_known(&self, id: &TaskId) -> Result<bool> {
+        let _turn = self.state();
+        Ok(!end_unseen(&self.folder_of(id)?, Ended::because(Cause::Abandoned, "its host has no record of it"))?)
+    }
+
+    /// Frees their disk space. An empty journal still says that the id was seen.
+    pub async fn forget(&self, ids: &[TaskId]) -> Result<()> {
+        let mut tasks: Vec<PathBuf> = ids.iter().map(|id| self.folder_of(id)).collect::<Result<_>>()?;
+        tasks.retain(|task| !self.state().running.contains_key(task));
+        let empty = |task: PathBuf| {
+            let _ = journal::empty(&task);
+            let _ = fs::remove_dir_all(task.join("work"));
+        };
+        if !tasks.is_empty() {
+            tokio::task::spawn_blocking(move || tasks.into_iter().for_each(empty)).await?;
+        }
+        Ok(())
+    }
+
     /// The journal from `offset` on, ending with how the task ended.
     pub fn follow(&self, id: &TaskId, offset: u64) -> Result<impl Stream<Item = Result<JournalEntry>> + use<>> {
         let task = self.folder_of(id)?;
@@ -167,14 +198,17 @@ impl Tasks {
         let reader = journal::Reader::open(&task, offset).context("the task's journal is gone")?;
         Ok(stream::try_unfold(Some((reader, progress, task)), |state| async {
             let Some((mut reader, mut progress, task)) = state else { return Ok(None) };
+            let mut last_words = String::new();
             let mut kind = loop {
                 if let Some(kind) = reader.next()? {
                     break kind;
                 }
                 let Some(watched) = &mut progress else {
-                    break Kind::Ended(Ended::because(Cause::Abandoned, "its supervisor was killed"));
+                    let detail = if last_words.is_empty() { "its supervisor was killed" } else { &last_words };
+                    break Kind::Ended(Ended::because(Cause::Abandoned, detail));
                 };
                 if watched.changed().await.is_err() {
+                    last_words = watched.borrow().clone();
                     progress = None;
                 }
             };
@@ -194,8 +228,8 @@ impl Tasks {
         let state = self.state();
         if let Some(running) = state.running.get(&task) {
             let _ = running.orders.send(if at_once { Order::Kill } else { Order::Cancel });
-        } else if claim(&task)? {
-            journal::Writer::open(&task)?.append(Kind::Ended(Ended::because(Cause::Cancelled, "")))?;
+        } else {
+            end_unseen(&task, Ended::because(Cause::Cancelled, ""))?;
         }
         Ok(())
     }
@@ -232,7 +266,15 @@ impl Tasks {
     }
 }
 
-async fn until_gone(mut progress: watch::Receiver<()>) {
+fn end_unseen(task: &Path, ended: Ended) -> Result<bool> {
+    let is_new = claim(task)?;
+    if is_new {
+        journal::Writer::open(task)?.append(Kind::Ended(ended))?;
+    }
+    Ok(is_new)
+}
+
+async fn until_gone(mut progress: watch::Receiver<String>) {
     while progress.changed().await.is_ok() {}
 }
 
@@ -250,7 +292,7 @@ async fn attend(
     mut supervisor: Child,
     spec: &[u8],
     mut orders: mpsc::UnboundedReceiver<Order>,
-    announce: &watch::Sender<()>,
+    announce: &watch::Sender<String>,
 ) -> bool {
     let (mut input, mut news) = (supervisor.stdin.take().expect("piped"), supervisor.stdout.take().expect("piped"));
     let talk = async {
@@ -260,12 +302,16 @@ async fn attend(
             tokio::select! {
                 read = news.read(&mut scratch) => match read? {
                     0 => return io::Result::Ok(()),
-                    _ => announce.send_replace(()),
+                    _ => announce.send_modify(|_| ()),
                 },
                 Some(order) = orders.recv() => input.write_u8(order as u8).await?,
             }
         }
     };
     let _ = talk.await;
-    supervisor.wait().await.is_ok_and(|status| status.success())
+    let Ok(output) = supervisor.wait_with_output().await else { return false };
+    if let Some(error) = String::from_utf8_lossy(&output.stderr).trim().strip_prefix("fleet-agent: ") {
+        announce.send_replace(format!("the agent cannot keep its journal: {error}"));
+    }
+    output.status.success()
 }

@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use fleet_proto::quote;
 use fleet_proto::stack::{Build, Form, Progress, Source};
+use walkdir::WalkDir;
 
 use super::workshop::Workshop;
 use super::{archive, blob_path, reply};
@@ -33,7 +34,10 @@ pub fn run(build: &Build) -> Result<()> {
 
 fn run_steps(build: &Build, work: &Path, folder: &Path, log: &mut Log) -> Result<()> {
     if !build.sources.is_empty() {
-        log.step("unpack", |_| build.sources.iter().try_for_each(|source| unpack(source, work, folder)))?;
+        log.step("unpack", |_| {
+            build.sources.iter().try_for_each(|source| unpack(source, work, folder))?;
+            leave_the_future(folder)
+        })?;
     }
     let mut container = build.container.clone();
     let mut prelude = format!("export JOBS={}\n", jobs(build.memory_per_job)?);
@@ -76,6 +80,12 @@ fn run_steps(build: &Build, work: &Path, folder: &Path, log: &mut Log) -> Result
 
 fn unpack(source: &Source, work: &Path, folder: &Path) -> Result<()> {
     let (blob, into) = (blob_path(&source.blob)?, folder.join(&source.folder));
+    let name = if let Form::File(name) = &source.form { name } else { "" };
+    // An earlier source may have put a link there.
+    let is_link = |path: &&Path| path.starts_with(folder) && path.is_symlink();
+    if let Some(link) = into.join(name).components().collect::<PathBuf>().ancestors().find(is_link) {
+        bail!("{} is a link, so no source may go there", link.strip_prefix(folder)?.display());
+    }
     fs::create_dir_all(&into)?;
     match &source.form {
         Form::Packed => return archive::unpack(&blob, &into),
@@ -99,6 +109,21 @@ fn unpack(source: &Source, work: &Path, folder: &Path) -> Result<()> {
         several => several.to_vec(),
     };
     top.iter().try_for_each(|entry| Ok(fs::rename(entry, into.join(entry.file_name().unwrap_or_default()))?))
+}
+
+/// By this host's clock the sources may be newer than anything that it builds from them, which sends make in circles.
+fn leave_the_future(folder: &Path) -> Result<()> {
+    let files = WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let files: Vec<_> =
+        files.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.into_path()))).collect();
+    let Some(ahead) = files.iter().filter_map(|(time, _)| time.duration_since(SystemTime::now()).ok()).max() else {
+        return Ok(());
+    };
+    for (time, path) in files {
+        let earlier = time.checked_sub(ahead + Duration::from_secs(1)).unwrap_or(UNIX_EPOCH).max(UNIX_EPOCH);
+        File::open(path)?.set_modified(earlier)?;
+    }
+    Ok(())
 }
 
 fn jobs(memory_per_job: u64) -> Result<u64> {

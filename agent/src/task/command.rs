@@ -45,6 +45,12 @@ pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
     Ok(command)
 }
 
+/// With the values that the named variables have for the command, which may be the host's own.
+pub fn secrets(spec: &TaskSpec, command: &Command) -> Vec<String> {
+    let named = spec.secret_names.iter().filter_map(|name| current_value(command, name)?.into_string().ok());
+    spec.secrets.iter().cloned().chain(named).collect()
+}
+
 /// Those that are text.
 pub fn own_variables() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))

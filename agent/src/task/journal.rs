@@ -14,6 +14,10 @@ pub fn create(task: &Path) -> io::Result<()> {
     File::create_new(task.join(NAME)).map(drop)
 }
 
+pub fn empty(task: &Path) -> io::Result<()> {
+    File::options().write(true).open(task.join(NAME))?.set_len(0)
+}
+
 pub struct Writer(File);
 
 impl Writer {

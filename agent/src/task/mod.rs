@@ -7,6 +7,7 @@
 mod command;
 pub mod journal;
 mod listening;
+mod mask;
 pub mod processes;
 mod supervisor;
 

@@ -17,6 +17,7 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
+use super::mask::Mask;
 use super::{BELL, Order, command, journal, listening, processes, read_order, read_spec};
 
 /// How long SIGKILL may take. A process that unmaps a large GPU allocation needs seconds.
@@ -32,7 +33,9 @@ pub async fn supervise(task: &Path) -> Result<()> {
 
     let spec = read_spec(&mut input).await?;
     let mut output = Output { journal: journal::Writer::open(task)?, kept: 0, dropped: 0 };
-    let mut ended = run(&spec, task, input, &mut output).await?;
+    // With a full disk nothing can be said in the journal, but the task must still end.
+    let kill_all = |_: &_| processes::descendants().into_iter().for_each(|pid| processes::signal(pid, Signal::KILL));
+    let mut ended = run(&spec, task, input, &mut output).await.inspect_err(kill_all)?;
     // One that never started may lack a working engine, and has its own complaint.
     if let (Err(error), false) = (crate::container::remove(task), ended.cause() == Cause::NotStarted) {
         output.keep(Kind::Stderr(format!("\nits container may still be there: {error:#}\n").into()))?;
@@ -46,15 +49,16 @@ async fn run(spec: &TaskSpec, task: &Path, mut input: pipe::Receiver, output: &m
     let mut terminate = signal(SignalKind::terminate())?;
     rustix::fs::mkfifoat(rustix::fs::CWD, task.join(BELL), rustix::fs::Mode::RWXU)?;
     let (mut bell, mut rings) = (pipe::OpenOptions::new().read_write(true).open_receiver(task.join(BELL))?, [0; 64]);
-    let mut child = match command::build(spec, task).and_then(|mut command| Ok(command.spawn()?)) {
-        Ok(child) => child,
+    let start = |mut command: std::process::Command| Ok((command.spawn()?, command::secrets(spec, &command)));
+    let (mut child, secrets) = match command::build(spec, task).and_then(start) {
+        Ok(started) => started,
         Err(error) => {
             let program = spec.argv.first().map_or("", String::as_str);
             return Ok(Ended::because(Cause::NotStarted, format!("cannot run {program}: {error:#}")));
         }
     };
-    let mut stdout = Source::new(child.stdout.take().expect("piped").into(), Kind::Stdout)?;
-    let mut stderr = Source::new(child.stderr.take().expect("piped").into(), Kind::Stderr)?;
+    let mut stdout = Source::new(child.stdout.take().expect("piped").into(), Kind::Stdout, &secrets)?;
+    let mut stderr = Source::new(child.stderr.take().expect("piped").into(), Kind::Stderr, &secrets)?;
 
     let started = Instant::now();
     let after = |from: Instant, ms: u64| from.checked_add(Duration::from_millis(ms)).filter(|_| ms > 0);
@@ -184,17 +188,23 @@ impl Ending {
 struct Source {
     pipe: Option<pipe::Receiver>,
     buffer: Vec<u8>,
+    mask: Mask,
     record: fn(Vec<u8>) -> Kind,
 }
 
 impl Source {
-    fn new(pipe: OwnedFd, record: fn(Vec<u8>) -> Kind) -> io::Result<Self> {
-        Ok(Self { pipe: Some(pipe::Receiver::from_owned_fd(pipe)?), buffer: vec![0; CHUNK], record })
+    fn new(pipe: OwnedFd, record: fn(Vec<u8>) -> Kind, secrets: &[String]) -> io::Result<Self> {
+        Ok(Self {
+            pipe: Some(pipe::Receiver::from_owned_fd(pipe)?),
+            buffer: vec![0; CHUNK],
+            mask: Mask::new(secrets),
+            record,
+        })
     }
 
     async fn read(&mut self) -> Option<Kind> {
         match self.pipe.as_mut()?.read(&mut self.buffer).await {
-            Ok(count @ 1..) => Some((self.record)(self.buffer[..count].to_vec())),
+            Ok(count @ 1..) => Some((self.record)(self.mask.pass(&self.buffer[..count]))),
             _ => {
                 self.pipe = None;
                 None
@@ -204,15 +214,14 @@ impl Source {
 
     /// Takes what is in the pipe now. End of file may never come, if a stranger was handed its other end.
     fn drain(mut self, output: &mut Output) -> io::Result<()> {
-        let Some(pipe) = &self.pipe else { return Ok(()) };
-        let mut left = rustix::io::ioctl_fionread(pipe)? as usize;
-        while left > 0
+        let mut left = self.pipe.as_ref().map_or(Ok(0), rustix::io::ioctl_fionread)? as usize;
+        while let Some(pipe) = self.pipe.as_ref().filter(|_| left > 0)
             && let Ok(count @ 1..) = rustix::io::read(pipe, &mut self.buffer[..])
         {
             left = left.saturating_sub(count);
-            output.keep((self.record)(self.buffer[..count].to_vec()))?;
+            output.keep((self.record)(self.mask.pass(&self.buffer[..count])))?;
         }
-        Ok(())
+        output.keep((self.record)(self.mask.finish()))
     }
 }
 

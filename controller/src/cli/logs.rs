@@ -6,7 +6,7 @@ use fleet_reports::event::{BuildRecord, Launch, Outcome, TaskRecord};
 use fleet_reports::hostlist;
 use fleet_reports::run::{Attempt, Run};
 use fleet_reports::store::{self, Store, Stream};
-use fleet_reports::text::{count, printable, suggestion};
+use fleet_reports::text::{count, printable, printable_json, suggestion};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -74,7 +74,7 @@ impl Logs {
                         out,
                         "{}{}",
                         if index > 0 { "," } else { "" },
-                        serde_json::json!({ "build": build, "output": output })
+                        printable_json(serde_json::json!({ "build": build, "output": output }).to_string())
                     )?;
                 } else {
                     let heading = printable(&format!(
@@ -90,7 +90,7 @@ impl Logs {
             for (index, attempt) in attempts.iter().enumerate() {
                 let entry = Entry::read(attempt, &logs)?;
                 let text = if json {
-                    format!("{}\n{}", if index > 0 { "," } else { "" }, serde_json::to_string(&entry)?)
+                    format!("{}\n{}", if index > 0 { "," } else { "" }, printable_json(serde_json::to_string(&entry)?))
                 } else {
                     entry.render()
                 };

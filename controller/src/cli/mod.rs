@@ -95,7 +95,12 @@ struct FleetArgs {
 
 impl FleetArgs {
     fn fleet(&self, store: &Store) -> Result<Fleet> {
-        let mut fleet = Fleet::choose(self.hosts.as_deref(), store)?;
+        self.fleet_or(None, store)
+    }
+
+    /// `file` stands in for `--hosts`.
+    fn fleet_or(&self, file: Option<&Path>, store: &Store) -> Result<Fleet> {
+        let mut fleet = Fleet::choose(self.hosts.as_deref().or(file), store)?;
         if let Some(limit) = &self.limit {
             fleet.limit(limit, store)?;
         }

@@ -11,7 +11,7 @@ use fleet_reports::render::{self, item};
 use fleet_reports::report::Report;
 use fleet_reports::run::Run;
 use fleet_reports::store::Store;
-use fleet_reports::text::count;
+use fleet_reports::text::{count, printable_json};
 use serde::Serialize;
 
 use crate::exit::Exit;
@@ -95,9 +95,7 @@ impl Output {
         self.check()?;
         self.destination.write(|out| match self.format {
             Format::Table => Ok(out.write_all(text().as_bytes())?),
-            Format::Json => Ok(serde_json::to_writer_pretty(&mut *out, result)
-                .map_err(io::Error::from)
-                .and_then(|()| writeln!(out))?),
+            Format::Json => Ok(writeln!(out, "{}", printable_json(serde_json::to_string_pretty(result)?))?),
         })
     }
 }

@@ -14,22 +14,29 @@ use super::probe::probe_hosts;
 use super::report::Threshold;
 use super::{ConfigArgs, FleetArgs};
 use crate::exit::{Aborted, Exit};
-use crate::inventory::RememberedFacts;
+use crate::inventory::{Fleet, RememberedFacts};
 use crate::plan::{Overrides, Plan, duration};
-use crate::run::{self, Earlier, Options, dry_run, versions};
+use crate::run::{self, Earlier, Options, Purpose, dry_run, versions};
+
+/// What an earlier run has settled.
+const FIXED: [&str; 9] =
+    ["plan", "dry_run", "limit", "only", "skip", "all_pairs", "build_only", "compiler_cache", "accept_licence"];
 
 /// Run a plan, store its results and report on them
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  fleetctl run plans/quickstart.yaml\n  fleetctl run plans/ucx.yaml --set ucx=1.18.1,1.22.0 --label nightly\n  fleetctl run --retry"
+    after_help = "Example:\n  fleetctl run plans/quickstart.yaml\n  fleetctl run plans/ucx.yaml --set ucx=1.18.1,1.22.0 --label nightly\n  fleetctl run --resume"
 )]
 pub struct Run {
     /// The plan's YAML file
-    #[arg(required_unless_present = "retry")]
+    #[arg(required_unless_present = "earlier")]
     plan: Option<PathBuf>,
     /// After repairs, run again what failed or was not measured, and report the merged result [default: the latest run]
-    #[arg(long, value_name = "RUN", conflicts_with_all = ["plan", "dry_run", "limit", "Overrides"])]
+    #[arg(long, value_name = "RUN", group = "earlier", conflicts_with = "repeat", conflicts_with_all = FIXED)]
     retry: Option<Option<String>>,
+    /// Go on with a run: collect what finished meanwhile, and run what is left. A higher --repeat adds samples [default: the latest run]
+    #[arg(long, value_name = "RUN", group = "earlier", conflicts_with_all = FIXED)]
+    resume: Option<Option<String>>,
     #[command(flatten)]
     fleet: FleetArgs,
     /// A name by which other commands find this run
@@ -60,15 +67,43 @@ pub struct Run {
 impl Run {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.destination.check()?;
-        let earlier = self.retry.as_ref().map(|name| Earlier::load(store, name.as_deref())).transpose()?;
-        let (path, overrides) = match &earlier {
-            Some(earlier) => (&earlier.asked.path, &earlier.asked.overrides),
-            None => (self.plan.as_ref().expect("clap requires it"), &self.overrides),
+        let named = self.retry.as_ref().zip(Some(Purpose::Retry)).or(self.resume.as_ref().zip(Some(Purpose::Resume)));
+        let earlier = named.map(|(name, purpose)| Earlier::load(store, name.as_deref(), purpose)).transpose()?;
+        let (mut plan, mut fleet) = match &earlier {
+            Some(earlier) => {
+                let mut fleet =
+                    self.fleet.fleet_or(earlier.asked.hosts_file.as_deref().filter(|file| file.exists()), store)?;
+                earlier.keep_its_hosts(&mut fleet)?;
+                let plan = earlier.plan(self.configs.library(Some(&earlier.asked.path))?, &self.overrides)?;
+                dry_run::rehearse(&plan, &fleet)?;
+                (plan, fleet)
+            }
+            None => self.plan_anew(store).await?,
         };
+        plan.secrets.share_with(&mut fleet)?;
+        compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
+        if self.dry_run {
+            let preview = plan.secrets.mask(dry_run::dry_run(&plan, &fleet, &RememberedFacts::load(store))?)?;
+            self.output.plain()?.emit(&preview, || preview.render())?;
+            return Ok(Exit::Pass);
+        }
+
+        let options = Options {
+            label: self.label.clone(),
+            reconnect: self.reconnect,
+            wait: self.wait.unwrap_or_default(),
+            earlier,
+        };
+        let (run, summary) = run::run(&plan, &fleet, store, self.fleet.connector(), options).await?;
+        self.report(&plan, Rc::new(run), summary, store).context(Aborted)
+    }
+
+    /// With `all` and `latest` in its matrix settled.
+    async fn plan_anew(&self, store: &Store) -> Result<(Plan, Fleet)> {
+        let (path, overrides) = (self.plan.as_ref().expect("clap requires it"), &self.overrides);
         let library = self.configs.library(Some(path))?;
         let mut plan = Plan::load(path, &library, overrides)?;
-        let mut fleet = self.fleet.fleet(store)?;
-        earlier.iter().try_for_each(|earlier| earlier.match_with(&plan, &mut fleet))?;
+        let fleet = self.fleet.fleet(store)?;
         dry_run::rehearse(&plan, &fleet)?;
 
         let facts: Vec<_> = match (versions::are_open(&plan), self.dry_run) {
@@ -94,21 +129,7 @@ impl Run {
                 &Overrides { set: [overrides.set.clone(), settings].concat(), ..overrides.clone() },
             )?;
         }
-        compare::sides_in(&plan.stored_variants(), &self.compare).context("--compare")?;
-        if self.dry_run {
-            let preview = dry_run::dry_run(&plan, &fleet, &RememberedFacts::load(store))?;
-            self.output.plain()?.emit(&preview, || preview.render())?;
-            return Ok(Exit::Pass);
-        }
-
-        let options = Options {
-            label: self.label.clone(),
-            reconnect: self.reconnect,
-            wait: self.wait.unwrap_or_default(),
-            earlier,
-        };
-        let (run, summary) = run::run(&plan, &fleet, store, self.fleet.connector(), options).await?;
-        self.report(&plan, Rc::new(run), summary, store).context(Aborted)
+        Ok((plan, fleet))
     }
 
     fn report(&self, plan: &Plan, run: Rc<fleet_reports::run::Run>, summary: Summary, store: &Store) -> Result<Exit> {

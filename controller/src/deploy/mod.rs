@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::inventory::Host;
 use crate::library;
-use crate::link::{Agent, Attach, HostError, Script, Session};
+use crate::link::{Agent, Attach, HostError, PING_TIMEOUTS, Script, Session};
 
 pub struct AgentProgram {
     bytes: Vec<u8>,
@@ -95,7 +95,7 @@ async fn survey(session: &Arc<Session>, host: &Host) -> Result<Survey, HostError
         service_dir: value("service_dir"),
         unit: values.get("unit").into_iter().flatten().map(|line| format!("{line}\n")).collect(),
         daemon: if hash.is_some() {
-            Agent::attach(session.clone(), host, Attach::OnlyIfRunning).await.ok()
+            Agent::attach(session.clone(), host, Attach::OnlyIfRunning, *PING_TIMEOUTS.end()).await.ok()
         } else {
             None
         },

@@ -85,6 +85,10 @@ impl Fleet {
         Self { hosts: hosts.into_iter().map(Arc::new).collect(), label_names, file, remembered }
     }
 
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
     pub fn is_this_machine(&self) -> bool {
         self.file.is_none()
     }

@@ -48,6 +48,7 @@ struct Keys {
     container_engine: Option<String>,
     container_args: Option<Vec<String>>,
     allow_system_changes: Option<bool>,
+    isolated: Option<bool>,
 }
 
 pub fn read(path: &Path) -> Result<Vec<Host>> {
@@ -119,6 +120,7 @@ fn settings(own: Keys, defaults: Keys, folder: &Path) -> Result<Host> {
         env: defaults.env.into_iter().chain(own.env).chain(engine).collect(),
         container_args: own.container_args.or(defaults.container_args).unwrap_or_default(),
         allow_system_changes: own.allow_system_changes.or(defaults.allow_system_changes).unwrap_or_default(),
+        isolated: own.isolated.or(defaults.isolated).unwrap_or_default(),
         transport,
         ssh: SshOptions {
             user: own.user.or(defaults.user),

@@ -30,6 +30,15 @@ pub struct Host {
     /// More for its container engine's `run`.
     pub container_args: Vec<String>,
     pub allow_system_changes: bool,
+    /// It takes no builds or images from other hosts, and gives none.
+    pub isolated: bool,
+}
+
+impl Host {
+    /// Only hosts for which this is equal share builds and images.
+    pub fn circle(&self) -> &str {
+        if self.isolated { &self.name } else { "" }
+    }
 }
 
 /// What the hosts file says over the user's ssh_config.

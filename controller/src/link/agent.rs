@@ -1,5 +1,6 @@
 //! One gRPC connection to a host's agent.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,9 +15,8 @@ use super::{HostError, Script, Session};
 use crate::hardware::probe_request;
 use crate::inventory::Host;
 
-/// A host that answers no ping for the two together counts as gone.
-const PING_INTERVAL: Duration = Duration::from_secs(5);
-const PING_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long a host may leave a ping unanswered before its connection counts as broken.
+pub const PING_TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(4)..=Duration::from_secs(20);
 
 pub type Client = AgentClient<Channel>;
 
@@ -41,7 +41,11 @@ exec "$program" serve --private --dir "$dir""#;
 impl Agent {
     /// Fails if the agent is too old or too new to work with.
     pub async fn connect(session: Arc<Session>, host: &Host) -> Result<Self, HostError> {
-        let agent = Self::attach(session, host, Attach::Starting).await?;
+        Self::connect_with(session, host, *PING_TIMEOUTS.end()).await
+    }
+
+    pub async fn connect_with(session: Arc<Session>, host: &Host, ping_timeout: Duration) -> Result<Self, HostError> {
+        let agent = Self::attach(session, host, Attach::Starting, ping_timeout).await?;
         if agent.description.protocol != PROTOCOL {
             let version = fleet_reports::text::excerpt(&agent.description.version);
             return Err(HostError::Unusable(format!(
@@ -51,7 +55,12 @@ impl Agent {
         Ok(agent)
     }
 
-    pub async fn attach(session: Arc<Session>, host: &Host, attach: Attach) -> Result<Self, HostError> {
+    pub async fn attach(
+        session: Arc<Session>,
+        host: &Host,
+        attach: Attach,
+        ping_timeout: Duration,
+    ) -> Result<Self, HostError> {
         let script = match (&*session, attach) {
             (Session::Local, _) => {
                 Script::new(host, SERVE_PRIVATELY).with("program", &format!("/proc/{}/exe", std::process::id()))
@@ -67,8 +76,8 @@ impl Agent {
             std::future::ready(stream.take().ok_or_else(|| std::io::Error::other("closed")))
         });
         let endpoint = Endpoint::from_static("http://agent")
-            .http2_keep_alive_interval(PING_INTERVAL)
-            .keep_alive_timeout(PING_TIMEOUT);
+            .http2_keep_alive_interval(ping_timeout / 4)
+            .keep_alive_timeout(ping_timeout);
         let channel = endpoint
             .keep_alive_while_idle(true)
             .initial_stream_window_size(2 << 20)

@@ -6,12 +6,34 @@ fail() {
     exit 1
 }
 
+# Whoever can rename a folder above it can put another in its place. Also sets $mode to its own.
+require_safe_parents() {
+    above=$1
+    while [ -n "${above%/*}" ]; do above=${above%/*} && set -- "$@" "$above"; done
+    mode=
+    while read -r owner rights path; do
+        if [ -z "$mode" ]; then
+            mode=$rights
+            continue
+        fi
+        case $rights in
+        [1357]???) ;;
+        *[2367]) fail "anybody can replace what is in $path; set another dir for this host" ;;
+        esac
+        # System accounts, and the owner that NFS and user namespaces show for root, are trusted.
+        [ "$owner" -lt 1000 ] || [ "$owner" = 65534 ] || [ -O "$path" ] ||
+            fail "$path belongs to another user; set another dir for this host"
+    done <<END
+$(stat -L -c '%u %a %n' "$@")
+END
+}
+
 # Nothing in a folder is run or trusted before it has passed this.
 require_private() {
     [ ! -L "$1" ] || fail "$1 is a link; set another dir for this host"
     [ -d "$1" ] || fail "$1 is not a folder; set another dir for this host"
     [ -O "$1" ] || fail "$1 belongs to another user; set another dir for this host"
-    mode=$(stat -c %a "$1")
+    require_safe_parents "$1"
     case $mode in
     *00) return ;;
     # Empty, and nobody else can write there: a folder that was made for us.

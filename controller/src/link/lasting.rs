@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use fleet_proto::facts::Facts;
 use fleet_proto::record::Kind;
-use fleet_proto::{CancelRequest, Empty, Ended, OpenRequest, PortRequest, RunId, TaskId, TaskRequest, TaskSpec};
+use fleet_proto::{
+    CancelRequest, CloseRequest, Empty, Ended, OUTPUT_LIMIT, OpenRequest, PortRequest, TaskId, TaskRequest, TaskSpec,
+};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tonic::Streaming;
 
 use super::agent::{self, Client};
-use super::{Agent, Connector, HostError, Session};
+use super::{Agent, Connector, HostError, PING_TIMEOUTS, Session};
 use crate::inventory::{Host, Transport};
+use crate::plan::Secrets;
 
 /// How many connections in a row may break before a call gets anywhere.
 const MAX_FRUITLESS_CONNECTIONS: u32 = 5;
@@ -36,6 +39,9 @@ pub struct Link {
     connector: Arc<Connector>,
     run: OpenRequest,
     patience: Duration,
+    secrets: Arc<Secrets>,
+    /// Tasks whose journals the agent may drop. The next task's request tells it.
+    collected: std::sync::Mutex<Vec<TaskId>>,
     connection: Mutex<Result<Arc<Connection>, HostError>>,
 }
 
@@ -45,8 +51,14 @@ pub(super) struct Connection {
     _open: std::sync::Mutex<Streaming<Empty>>,
 }
 
-async fn connect(connector: &Connector, host: &Host, run: &OpenRequest) -> Result<Arc<Connection>, HostError> {
-    let mut agent = Agent::connect(Arc::new(connector.session(host).await?), host).await?;
+async fn connect(
+    connector: &Connector,
+    host: &Host,
+    run: &OpenRequest,
+    patience: Duration,
+) -> Result<Arc<Connection>, HostError> {
+    let ping_timeout = patience.clamp(*PING_TIMEOUTS.start(), *PING_TIMEOUTS.end());
+    let mut agent = Agent::connect_with(Arc::new(connector.session(host).await?), host, ping_timeout).await?;
     let open = agent.client.open(run.clone()).await?.into_inner();
     Ok(Arc::new(Connection { agent, _open: open.into() }))
 }
@@ -79,7 +91,7 @@ impl Link {
         run: OpenRequest,
         patience: Duration,
     ) -> Result<Self, HostError> {
-        let connection = connect(&connector, &host, &run).await?;
+        let connection = connect(&connector, &host, &run, patience).await?;
         let peer_address = host.peer_address.clone().unwrap_or_else(|| match &*connection.agent.session {
             Session::Ssh(session) => session.hostname.clone(),
             Session::Local if host.address == host.name => connection.agent.description.hostname.clone(),
@@ -92,8 +104,19 @@ impl Link {
             connector,
             run,
             patience,
+            secrets: Arc::default(),
+            collected: Default::default(),
             connection: Mutex::new(Ok(connection)),
         })
+    }
+
+    pub fn hiding(self, secrets: Arc<Secrets>) -> Self {
+        Self { secrets, ..self }
+    }
+
+    /// For a task whose result is in the store.
+    pub fn forget(&self, task: TaskId) {
+        self.collected.lock().expect("no holder panics").push(task);
     }
 
     pub fn task_id(&self, launch: u64, attempt: u32, role: &str) -> TaskId {
@@ -107,7 +130,10 @@ impl Link {
             *current = match self.host.transport {
                 Transport::Local => Err(HostError::Lost("its agent died".to_owned())),
                 Transport::Ssh => {
-                    persist(self.patience, async || connect(&self.connector, &self.host, &self.run).await).await
+                    persist(self.patience, async || {
+                        connect(&self.connector, &self.host, &self.run, self.patience).await
+                    })
+                    .await
                 }
             };
         }
@@ -151,21 +177,42 @@ impl Link {
         urgency: watch::Receiver<Urgency>,
         on_record: impl FnMut(Kind),
     ) -> Result<Ended, HostError> {
+        self.attend(id, spec, true, urgency, on_record).await
+    }
+
+    /// Without `may_start`, it only follows a task that an earlier controller started.
+    pub async fn attend(
+        &self,
+        id: &TaskId,
+        spec: &TaskSpec,
+        may_start: bool,
+        urgency: watch::Receiver<Urgency>,
+        on_record: impl FnMut(Kind),
+    ) -> Result<Ended, HostError> {
+        let (secrets, secret_names) = (self.secrets.values.clone(), self.secrets.names.clone());
+        let start = may_start.then(|| TaskSpec { secrets, secret_names, ..spec.clone() });
         let limit = if spec.timeout_ms == 0 {
             Duration::MAX
         } else {
             Duration::from_millis(spec.timeout_ms + spec.grace_ms) + REPORT_TIME + self.patience
         };
         tokio::select! {
-            ended = timeout(limit, self.follow(id, spec, on_record)) => ended.map_err(|_| HostError::Lost("its agent did not end a task that timed out".to_owned()))?,
+            ended = timeout(limit, self.follow(id, start, on_record)) => ended.map_err(|_| HostError::Lost("its agent did not end a task that timed out".to_owned()))?,
             error = self.pass_on_urgency(id, urgency) => Err(error),
         }
     }
 
-    async fn follow(&self, id: &TaskId, spec: &TaskSpec, mut on_record: impl FnMut(Kind)) -> Result<Ended, HostError> {
-        let (mut offset, mut fruitless) = (0, 0);
+    async fn follow(
+        &self,
+        id: &TaskId,
+        mut spec: Option<TaskSpec>,
+        mut on_record: impl FnMut(Kind),
+    ) -> Result<Ended, HostError> {
+        let (mut offset, mut fruitless, mut received) = (0, 0, 0);
         while fruitless < MAX_FRUITLESS_CONNECTIONS {
-            let request = &TaskRequest { id: Some(id.clone()), spec: Some(spec.clone()), offset };
+            // Once the agent has confirmed the task, it is not sent again: a host that lost its disk would start it anew.
+            let collected = std::mem::take(&mut *self.collected.lock().expect("no holder panics"));
+            let request = &TaskRequest { id: Some(id.clone()), spec: spec.take(), offset, collected };
             let (response, connection) =
                 self.call(|mut client| async move { Ok(client.run_task(request.clone()).await?) }).await?;
             let (mut journal, since) = (response.into_inner(), Instant::now());
@@ -176,6 +223,14 @@ impl Link {
                     Err(error) => return Err(error),
                 };
                 offset = entry.next_offset;
+                received += match entry.record.as_ref().and_then(|record| record.kind.as_ref()) {
+                    Some(Kind::Stdout(bytes) | Kind::Stderr(bytes)) => bytes.len().max(1),
+                    Some(Kind::RemoteCommand(command)) => command.host.len() + command.text.len() + 1,
+                    _ => 1,
+                };
+                if received as u64 > 2 * OUTPUT_LIMIT {
+                    return Err(HostError::Unusable("its agent sends more than a task may print".to_owned()));
+                }
                 match entry.record.and_then(|record| record.kind) {
                     Some(Kind::Ended(ended)) => return Ok(ended),
                     Some(kind) => on_record(kind),
@@ -205,7 +260,16 @@ impl Link {
 
     /// Frees the host. If that fails, its hold lapses by itself.
     pub async fn close(&self) {
-        let request = &RunId { run: self.run.run.clone() };
+        self.leave(false).await
+    }
+
+    /// Likewise, but leaves the run's journals for `--resume`.
+    pub async fn release(&self) {
+        self.leave(true).await
+    }
+
+    async fn leave(&self, keep_tasks: bool) {
+        let request = &CloseRequest { run: self.run.run.clone(), keep_tasks };
         let close = self.call(|mut client| async move { Ok(client.close(request.clone()).await?) });
         let _ = timeout(Duration::from_secs(30), close).await;
     }

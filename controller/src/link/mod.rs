@@ -8,7 +8,7 @@ mod transfer;
 
 use fleet_reports::text::printable;
 
-pub use agent::{Agent, Attach};
+pub use agent::{Agent, Attach, PING_TIMEOUTS};
 pub use lasting::{Link, Urgency};
 pub use shell::{Connector, Script, Session};
 pub use stack::{News, StackError};

@@ -93,7 +93,9 @@ impl Link {
             _ => {}
         };
         let (_keep, never) = watch::channel(Urgency::CarryOn);
-        let ended = self.run_task(&self.task_id(rand::random(), 1, "stack"), &spec, never, take_in).await?;
+        let id = self.task_id(rand::random(), 1, "stack");
+        let ended = self.run_task(&id, &spec, never, take_in).await?;
+        self.forget(id);
         match (ended.cause(), complaint) {
             _ if ended.succeeded() => serde_json::from_slice(&answer)
                 .map_err(|error| StackError::Failed(format!("the agent's answer cannot be read: {error}"))),

@@ -25,6 +25,7 @@ pub struct PlanFile {
     pub vars: Vars,
     pub repeat: Option<Located<u32>>,
     pub env: Env,
+    pub secrets: Vec<String>,
     pub check: bool,
     pub limits: Option<PathBuf>,
     pub telemetry: Option<bool>,

@@ -10,6 +10,7 @@ mod matrix;
 mod metrics;
 mod params;
 mod scope;
+mod secrets;
 mod source;
 mod stack;
 
@@ -35,7 +36,8 @@ pub use image::Image;
 pub use importer::Importer;
 pub use params::{Param, duration, size};
 pub use scope::{evaluate_env, host_scope};
-pub use source::{Source, without_credentials};
+pub use secrets::{Secrets, without_credentials};
+pub use source::Source;
 pub use stack::{Install, Recipe, Stack, Surroundings, Way};
 
 const MAX_REPEAT: u32 = 100_000;
@@ -80,6 +82,7 @@ pub struct Plan {
     pub benchmarks: Vec<Benchmark>,
     /// Run the health checks first, and leave out the hosts that fail.
     pub check: bool,
+    pub secrets: Secrets,
     pub limits: Limits,
     pub catalogue: Catalogue,
     pub floors: floors::Floors,
@@ -108,12 +111,6 @@ pub struct Provenance {
     overrides: Overrides,
 }
 
-impl Provenance {
-    pub fn stored(&self) -> Result<serde_json::Value> {
-        Ok(serde_json::from_str(&without_credentials(&serde_json::to_string(self)?))?)
-    }
-}
-
 /// Reads definitions for `uses`, and remembers them.
 struct Definitions<'a> {
     library: &'a Library,
@@ -133,7 +130,11 @@ impl Definitions<'_> {
 
 impl Plan {
     pub fn load(path: &Path, library: &Library, overrides: &Overrides) -> Result<Self> {
-        let source = yaml::Source::read(path)?;
+        Self::of(yaml::Source::read(path)?, path, library, overrides)
+    }
+
+    /// `path` is where `source` is, or was.
+    pub fn of(source: yaml::Source, path: &Path, library: &Library, overrides: &Overrides) -> Result<Self> {
         let file: file::PlanFile = source.parse()?;
         let mut definitions = Definitions { library, sources: vec![source] };
 
@@ -168,7 +169,8 @@ impl Plan {
         ensure!(!benchmarks.is_empty() || !stacks.is_empty(), "{} has no benchmarks", path.display());
         let (benchmarks, standalone_stacks) = chosen(benchmarks, &stacks, overrides)?;
 
-        Ok(Self {
+        let mut plan = Self {
+            secrets: Secrets::default(),
             name: file.name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             variants: matrix::variants(file.matrix, file.vars, &overrides.set)?,
             env: file.env,
@@ -190,7 +192,22 @@ impl Plan {
                 sources: definitions.sources,
                 overrides: overrides.clone(),
             },
-        })
+        };
+        let texts = plan
+            .recipe
+            .sources
+            .iter()
+            .map(|source| source.text.as_str())
+            .chain(overrides.set.iter().map(String::as_str));
+        plan.secrets = Secrets::of(&plan, file.secrets, &texts.collect_vec())?;
+        Ok(plan)
+    }
+
+    /// All that it was made from, less its secrets.
+    pub fn stored(&self) -> Result<serde_json::Value> {
+        let mut json = serde_json::to_value(&self.recipe)?;
+        self.secrets.mask_json(&mut json);
+        Ok(json)
     }
 
     pub fn stored_variants(&self) -> Vec<Variant> {

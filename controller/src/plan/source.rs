@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::without_credentials;
 use crate::template::{Scope, Template};
 use crate::yaml::{Located, OneOrMany};
 
@@ -59,10 +60,6 @@ impl std::fmt::Display for Source {
             Self::Git { url, reference, .. } => write!(out, "{}#{reference}", without_credentials(url)),
         }
     }
-}
-
-pub fn without_credentials(text: &str) -> String {
-    regex::Regex::new(r"(?<scheme>https?://)[^/@\s\x22\\]+@").expect("valid").replace_all(text, "$scheme").into_owned()
 }
 
 /// A plan's source replaces its recipe's place, and keeps what the recipe knows of the layout.

@@ -1,21 +1,22 @@
 //! The loop that starts launches and takes in their results.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use fleet_reports::diagnose::MAX_FOLLOW_UPS;
 use fleet_reports::event::{Event, Launch, Omission, Outcome};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::cells::{Cell, cells};
+use super::earlier::{Earlier, Inheritance, Purpose, Seating};
 use super::job::Job;
 use super::launch::{self, Finished};
 use super::queues::Queues;
-use super::retry::{Earlier, Inheritance};
 use super::schedule::{Covered, Slot, schedule};
-use super::{Recorder, Stage, scan};
+use super::{Recorder, Stage, resume, retry, scan};
 use crate::link::Urgency;
 
 /// For a launch whose agent died and came back.
@@ -24,33 +25,40 @@ const MAX_ATTEMPTS: u32 = 3;
 pub async fn run(stage: &Stage<'_>, live: Vec<bool>, earlier: Option<&Earlier>, recorder: &mut Recorder) -> Result<()> {
     let (cells, events) = cells(stage.plan, stage.sites, &live);
     events.into_iter().try_for_each(|event| recorder.record(event))?;
-    let Inheritance { kept, owed } =
-        earlier.map(|earlier| earlier.hand_over(stage, &cells, recorder)).transpose()?.unwrap_or_default();
+    let Inheritance { mut kept, owed, in_flight } = match earlier {
+        None => Inheritance::default(),
+        Some(earlier) if earlier.purpose == Purpose::Retry => retry::hand_over(earlier, stage, &cells, recorder)?,
+        Some(_) => resume::take_over(&Seating::new(stage, &cells), recorder)?,
+    };
+    kept.extend(in_flight.iter().map(|(slot, launch)| (launch.launch, slot.clone())));
+    let launches = recorder.store.run().attempts.keys().next_back().map_or(0, |(launch, _)| *launch);
     let mut state = Dispatcher {
         stage,
         cells: &cells,
         recorder,
         queues: Queues::new(live.len()),
         live,
-        launches: kept.keys().max().copied().unwrap_or(0),
+        launches,
         begun: kept,
         owed,
     };
     state.reschedule()?;
 
-    let mut running = FuturesUnordered::new();
-    let mut again = None;
+    let start = async |slot: Slot, launch: Launch, is_inherited| {
+        let job = Job { plan: stage.plan, sites: stage.sites, cell: &cells[slot.cell], slot: &slot };
+        let finished = launch::run(job, &launch, stage, is_inherited).await;
+        (slot, launch, finished)
+    };
+    in_flight.iter().for_each(|(slot, _)| state.queues.occupy(slot));
+    let mut running: FuturesUnordered<_> =
+        in_flight.into_iter().map(|(slot, launch)| start(slot, launch, true)).collect();
+    let (mut again, mut losses) = (None, HashMap::new());
     loop {
         while *stage.urgency.borrow() == Urgency::CarryOn
             && let Some((slot, launch)) = again.take().map_or_else(|| state.next(), |again| Ok(Some(again)))?
         {
             state.recorder.record(Event::Started(launch.clone()))?;
-            let cell = &cells[slot.cell];
-            running.push(async move {
-                let finished =
-                    launch::run(Job { plan: stage.plan, sites: stage.sites, cell, slot: &slot }, &launch, stage).await;
-                (slot, launch, finished)
-            });
+            running.push(start(slot, launch, false));
         }
         let Some((slot, launch, finished)) = running.next().await else {
             if *stage.urgency.borrow() == Urgency::CarryOn && state.follow_up()? {
@@ -58,12 +66,16 @@ pub async fn run(stage: &Stage<'_>, live: Vec<bool>, earlier: Option<&Earlier>, 
             }
             return Ok(());
         };
-        let Finished { result, lost } = finished?;
+        let Finished { result, lost, tasks } = finished?;
         let outcome = result.outcome;
         state.recorder.record(Event::Finished(result))?;
+        tasks.into_iter().for_each(|(site, task)| stage.links[site].forget(task));
 
         let hosts_live = lost.is_empty() && slot.hosts().all(|host| state.live[host]);
-        if outcome == Outcome::Lost && hosts_live && launch.attempt < MAX_ATTEMPTS {
+        if outcome == Outcome::Lost
+            && hosts_live
+            && *losses.entry(launch.launch).and_modify(|times| *times += 1).or_insert(1) < MAX_ATTEMPTS
+        {
             again = Some((slot, Launch { attempt: launch.attempt + 1, at: Timestamp::now(), ..launch }));
             continue;
         }
@@ -107,7 +119,9 @@ impl Dispatcher<'_> {
         let mut covered = Covered::default();
         self.begun.values().for_each(|slot| covered.add(slot));
         let last_round = self.latest(|slot| slot.round);
-        let owed = self.owed.iter().filter(|slot| !covered.has(slot) && slot.hosts().all(|host| self.live[host]));
+        let owed = self.owed.iter().filter(|slot| slot.hosts().all(|host| self.live[host]));
+        let owed =
+            owed.filter(|slot| !covered.has(slot)).unique_by(|slot| (slot.cell, slot.each, slot.repeat, &slot.seats));
         let owed: Vec<_> = owed.zip(last_round + 1..).map(|(slot, round)| Slot { round, ..slot.clone() }).collect();
         owed.iter().for_each(|slot| covered.add(slot));
         let mut schedule = schedule(plan, self.cells, &self.live, &covered, last_round + owed.len() as u32);
@@ -146,10 +160,11 @@ impl Dispatcher<'_> {
 
     fn next(&mut self) -> Result<Option<(Slot, Launch)>> {
         let Some(slot) = self.queues.take() else { return Ok(None) };
-        self.launches += 1;
-        self.begun.insert(self.launches, slot.clone());
+        let (number, attempt) = slot.again.unwrap_or((self.launches + 1, 1));
+        self.launches = self.launches.max(number);
+        self.begun.insert(number, slot.clone());
         let job = Job { plan: self.stage.plan, sites: self.stage.sites, cell: &self.cells[slot.cell], slot: &slot };
-        let launch = job.record(self.launches)?;
+        let launch = Launch { attempt, ..job.record(number)? };
         Ok(Some((slot, launch)))
     }
 }

@@ -10,7 +10,7 @@ use fleet_reports::event::{Event, Place};
 use fleet_reports::hostlist::compress;
 use fleet_reports::text::{count, printable};
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::cells::{Cell, cells};
 use super::command::Role;
@@ -65,7 +65,7 @@ pub fn rehearse(plan: &Plan, fleet: &Fleet) -> Result<()> {
     Ok(())
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct DryRun {
     plan: String,
     hosts: usize,
@@ -76,7 +76,7 @@ pub struct DryRun {
     benchmarks: Vec<BenchmarkPreview>,
 }
 
-#[derive(Serialize, PartialEq, Clone)]
+#[derive(Serialize, Deserialize, PartialEq, Clone)]
 struct StackPreview {
     name: String,
     variant: String,
@@ -90,7 +90,7 @@ struct StackPreview {
     steps: Vec<(String, String)>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct BenchmarkPreview {
     name: String,
     launches: usize,
@@ -100,7 +100,7 @@ struct BenchmarkPreview {
     distinct: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct LaunchPreview {
     variant: String,
     #[serde(flatten)]
@@ -108,7 +108,7 @@ struct LaunchPreview {
     commands: Vec<CommandPreview>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct CommandPreview {
     role: String,
     host: String,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use fleet_proto::RemoteCommand;
 use fleet_proto::record::Kind;
-use fleet_proto::{Cause, Ended, EnvChange, OUTPUT_LIMIT, env_change::Change};
+use fleet_proto::{Cause, Ended, EnvChange, OUTPUT_LIMIT, TaskId, env_change::Change};
 use fleet_reports::event::{Figure, Launch, LaunchResult, Outcome, TaskRecord};
 use fleet_reports::parse::Rules;
 use fleet_reports::store::{Logs, Stream};
@@ -37,6 +37,8 @@ pub struct Finished {
     pub result: LaunchResult,
     /// Sites that can take no more launches, and why.
     pub lost: Vec<(usize, String)>,
+    /// Each with its site.
+    pub tasks: Vec<(usize, TaskId)>,
 }
 
 struct Attempt<'a> {
@@ -45,6 +47,10 @@ struct Attempt<'a> {
     links: &'a [Link],
     logs: &'a Logs,
     urgency: &'a watch::Receiver<Urgency>,
+    /// An earlier controller started it, and we only collect what came of that.
+    is_inherited: bool,
+    /// Only the ends of this launch know it.
+    token: u128,
     /// The server listens.
     ready: Notify,
     /// In the order in which they ended, since the first failure is the cause.
@@ -62,10 +68,11 @@ struct Task {
     name: String,
     command: Command,
     ended: Result<Ended, HostError>,
+    was_stopped_by_us: bool,
 }
 
 /// Fails only if the store does.
-pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Finished> {
+pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>, is_inherited: bool) -> Result<Finished> {
     let Stage { links, logs, urgency, .. } = stage;
     let (remote_commands, requests) = mpsc::unbounded_channel();
     let attempt = Attempt {
@@ -76,6 +83,8 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
         links,
         logs,
         urgency,
+        is_inherited,
+        token: rand::random(),
         ready: Notify::new(),
         tasks: RefCell::default(),
         log_error: RefCell::default(),
@@ -91,11 +100,16 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
         .filter_map(|task| Some((job.site_of(task.role), task.ended.as_ref().err()?.to_string())))
         .collect_vec();
     if let Some(error) = executed.as_ref().err().and_then(|error| error.downcast_ref::<HostError>()) {
-        lost.push((job.site_of(Role::Server), error.to_string()));
+        lost.push((job.site_of(job.roles()[0]), error.to_string()));
     }
     let ended = || tasks.iter().filter_map(|task| Some((task, task.ended.as_ref().ok()?)));
     let host_of = |task: &Task| &job.sites[job.site_of(task.role)].host.name;
-    let abandoned = ended().find(|(_, ended)| ended.cause() == Cause::Abandoned);
+    // The earlier controller may have been on its way out, and have stopped a task itself.
+    let was_stopped =
+        |task: &Task, ended: &Ended| is_inherited && ended.cause() == Cause::Cancelled && !task.was_stopped_by_us;
+    let abandoned = ended().find(|(task, ended)| {
+        ended.cause() == Cause::Abandoned || (was_stopped(task, ended) && attempt.judge(&tasks, Ok(())).is_err())
+    });
     let interrupted = *urgency.borrow() > Urgency::CarryOn
         && (executed.is_err() || ended().any(|(_, ended)| ended.cause() == Cause::Cancelled));
 
@@ -139,6 +153,7 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
             &job.plan.limits,
         ),
     };
+    let ids = tasks.iter().map(|task| (job.site_of(task.role), attempt.task_id(task.role, &task.name))).collect();
     let tasks = tasks.iter().sorted_by_key(|task| task.name == Role::Run.to_string()).map(record).collect();
     Ok(Finished {
         result: LaunchResult {
@@ -152,6 +167,7 @@ pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>) -> Result<Fin
             ..LaunchResult::default()
         },
         lost,
+        tasks: ids,
     })
 }
 
@@ -160,7 +176,7 @@ impl Attempt<'_> {
         &self.links[self.job.site_of(role)]
     }
 
-    fn task_id(&self, role: Role, name: &str) -> fleet_proto::TaskId {
+    fn task_id(&self, role: Role, name: &str) -> TaskId {
         self.link(role).task_id(self.launch.launch, self.launch.attempt, name)
     }
 
@@ -229,6 +245,11 @@ impl Attempt<'_> {
                 }
             }
         }
+        // A journal that is read long after comes all at once.
+        while let Some(request) = requests.try_recv().ok().filter(|_| self.is_inherited) {
+            let asked = self.job.ranks_at(&request.host).and_then(|role| Some((role, ranks.remove(&role)?)));
+            daemons.extend(asked.map(|(role, command)| self.task(role, command, &stop_ranks[&role])));
+        }
         if timeout(LINGER, daemons.by_ref().count()).await.is_err() {
             stop_ranks.values().for_each(Notify::notify_one);
             daemons.count().await;
@@ -243,7 +264,11 @@ impl Attempt<'_> {
         tokio::select! {
             biased;
             () = self.ready.notified() => {}
-            _ = &mut server => return Err(anyhow!("its server ended before it listened")),
+            _ = &mut server => {
+                ensure!(self.is_inherited && self.ready.notified().now_or_never().is_some(), "its server ended before it listened");
+                self.task(Role::Run, client, &stop_client).await;
+                return Ok(());
+            }
             () = sleep(patience) => {
                 stop_server.notify_one();
                 server.await;
@@ -279,7 +304,7 @@ impl Attempt<'_> {
         let mut spec = command.spec.clone();
         spec.env.push(EnvChange {
             name: "FLEET_LAUNCH".to_owned(),
-            change: Some(Change::Set(format!("{}/{}/{}", id.run, id.launch, id.attempt))),
+            change: Some(Change::Set(format!("{}/{}/{}/{:x}", id.run, id.launch, id.attempt, self.token))),
         });
 
         let spec = container::contain(spec, &self.link(role).host, command.container.as_ref());
@@ -296,19 +321,27 @@ impl Attempt<'_> {
                 }
             }
         };
-        let mut recent = Vec::new();
+        let (mut recent, mut has_old_log) = (Vec::new(), self.is_inherited);
         let on_record = |record| {
-            if let Err(error) = self.take_in(&name, record, &mut recent) {
+            // The agent's journal has all that the log had, and the rest.
+            let cleared = if std::mem::take(&mut has_old_log) { self.logs.clear(self.launch, &name) } else { Ok(()) };
+            if let Err(error) = cleared.and_then(|()| self.take_in(&name, record, &mut recent)) {
                 self.log_error.borrow_mut().get_or_insert(error);
                 stop.notify_one();
             }
         };
         let ended = tokio::select! {
-            ended = self.link(role).run_task(&id, &spec, urgency, on_record) => ended,
+            ended = self.link(role).attend(&id, &spec, !self.is_inherited, urgency, on_record) => ended,
             never = pass_on => never,
         };
         let succeeded = ended.as_ref().is_ok_and(Ended::succeeded);
-        self.tasks.borrow_mut().push(Task { role, name, command, ended });
+        self.tasks.borrow_mut().push(Task {
+            role,
+            name,
+            command,
+            ended,
+            was_stopped_by_us: *raise.borrow() > Urgency::CarryOn,
+        });
         succeeded
     }
 
@@ -345,7 +378,11 @@ impl Attempt<'_> {
         let rules = self.job.rules(&self.known.borrow());
         let reads_output = rules.as_ref().is_ok_and(Rules::read_output);
         let stopped_by_us = |task: &Task| {
-            task.ended.as_ref().is_ok_and(|ended| ended.cause() == Cause::Cancelled)
+            // With no controller to stop it, a server lingers until its time-out.
+            let is_stop = |cause| {
+                cause == Cause::Cancelled || (self.is_inherited && cause == Cause::TimedOut && task.role != Role::Run)
+            };
+            task.ended.as_ref().is_ok_and(|ended| is_stop(ended.cause()))
                 && (task.role != Role::Run || executed.is_err())
         };
         // mpirun tells what went wrong better than its daemons do, unless we had to stop it.
@@ -356,7 +393,7 @@ impl Attempt<'_> {
                         && run.ended.as_ref().is_ok_and(|ended| ended.cause() != Cause::Cancelled && !ended.succeeded())
                 })
         };
-        for task @ Task { role, name, command, ended } in tasks.iter().sorted_by_key(is_echo) {
+        for task @ Task { role, name, command, ended, .. } in tasks.iter().sorted_by_key(is_echo) {
             let Ok(ended) = ended else { continue };
             let host = &self.link(*role).host.name;
             let subject = match role {

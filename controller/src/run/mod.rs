@@ -2,9 +2,11 @@
 
 mod cells;
 mod command;
+mod connect;
 pub mod container;
 mod dispatch;
 pub mod dry_run;
+mod earlier;
 mod interrupt;
 mod job;
 mod launch;
@@ -12,6 +14,7 @@ mod pairing;
 mod progress;
 mod provision;
 mod queues;
+mod resume;
 mod retry;
 mod scan;
 mod schedule;
@@ -19,7 +22,7 @@ mod site;
 mod telemetry;
 pub mod versions;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,21 +34,19 @@ use fleet_reports::finding::Severity;
 use fleet_reports::run::Run;
 use fleet_reports::store::{Logs, RunWriter, Store};
 use fleet_reports::summary::Summary;
-use futures::StreamExt;
 use futures::future::join_all;
-use futures::stream::FuturesUnordered;
 use tokio::sync::watch;
 
 use crate::exit::Aborted;
-use crate::inventory::{Fleet, Host, RememberedFacts};
-use crate::link::{Connector, HostError, Link, Urgency};
-use crate::plan::Plan;
+use crate::inventory::{Fleet, RememberedFacts};
+use crate::link::{Connector, Link, Urgency};
+use crate::plan::{Plan, Secrets};
 use crate::{hardware, health};
 pub use command::{GRACE, describe_ending, environment};
+pub use earlier::{Earlier, Purpose};
 pub use interrupt::{unless_killed, watch_signals};
 use progress::Progress;
 pub use provision::Packages;
-pub use retry::Earlier;
 use site::Site;
 
 pub struct Options {
@@ -54,7 +55,7 @@ pub struct Options {
     pub reconnect: Duration,
     /// How long to wait for a busy host.
     pub wait: Duration,
-    /// The run to retry.
+    /// The run to resume or retry.
     pub earlier: Option<Earlier>,
 }
 
@@ -72,10 +73,12 @@ struct Stage<'a> {
 struct Recorder {
     store: RunWriter,
     progress: Progress,
+    secrets: Arc<Secrets>,
 }
 
 impl Recorder {
     fn record(&mut self, event: Event) -> Result<()> {
+        let event = self.secrets.mask(event)?;
         self.progress.observe(&event, self.store.run());
         self.store.append(event)
     }
@@ -99,7 +102,7 @@ pub async fn run(
     connector: Arc<Connector>,
     options: Options,
 ) -> Result<(Run, Summary)> {
-    let manifest = Manifest {
+    let mut manifest = Manifest {
         hosts: fleet.names(),
         benchmarks: plan
             .benchmarks
@@ -108,16 +111,33 @@ pub async fn run(
             .map(|benchmark| benchmark.name.clone())
             .collect(),
         variants: plan.stored_variants(),
-        source: plan.recipe.stored()?,
+        source: plan.stored()?,
         ..Manifest::starting(&plan.name, options.label.clone())
     };
+    manifest.source["hosts_file"] = serde_json::json!(fleet.file().map(std::path::absolute).transpose()?);
     let urgency = watch_signals()?;
-    let writer = store.create(manifest)?;
-    let mut recorder = Recorder { progress: Progress::new(writer.run()), store: writer };
+    let writer = match options.earlier.as_ref().filter(|earlier| earlier.purpose == Purpose::Resume) {
+        Some(Earlier { run, .. }) => {
+            let label = manifest.label.or(run.manifest.label.clone());
+            store.reopen(Manifest { source: manifest.source, label, ..run.manifest.clone() })?
+        }
+        None => store.create(manifest)?,
+    };
+    let mut recorder =
+        Recorder { progress: Progress::new(writer.run()), store: writer, secrets: plan.secrets.clone().into() };
 
-    let mut links = Vec::new();
+    let (mut held, mut links) = (BTreeMap::new(), Vec::new());
     let measure = async {
-        let facts = connect(fleet, connector, &options, &urgency, &mut recorder, &mut links).await?;
+        let mut interrupted = urgency.clone();
+        let reach = async {
+            connect::hold(fleet, connector, &options, &mut recorder, &mut held).await?;
+            links.extend(std::mem::take(&mut held).into_values());
+            connect::probe(&mut links, &mut recorder).await
+        };
+        let facts = tokio::select! {
+            facts = reach => facts?,
+            _ = interrupted.wait_for(|now| *now > Urgency::CarryOn) => return Ok(()),
+        };
         let facts: Vec<Facts> = facts.into_iter().map(|facts| plan.catalogue.name_models(facts)).collect();
         links
             .iter()
@@ -129,7 +149,6 @@ pub async fn run(
             Site::new(plan, fleet, link.host.clone(), Some(facts), link.peer_address.clone(), false)
         };
         let mut sites: Vec<Site> = links.iter().zip(&facts).map(site).collect();
-        let mut interrupted = urgency.clone();
         tokio::select! {
             provided = provision::provide(plan, &mut sites, &links, &mut live, store.root(), &mut recorder) => provided?,
             _ = interrupted.wait_for(|now| *now > Urgency::CarryOn) => return Ok(()),
@@ -143,7 +162,7 @@ pub async fn run(
     let measured = unless_killed(&urgency, measure).await.unwrap_or(Ok(()));
 
     // Also after an error of our own: no task is left running, and no host is left held.
-    unless_killed(&urgency, join_all(links.iter().map(Link::close))).await;
+    unless_killed(&urgency, join_all(links.iter().chain(held.values()).map(Link::close))).await;
     recorder.progress.finish();
     let interrupted = *urgency.borrow() > Urgency::CarryOn;
     measured.and_then(|()| recorder.store.close(interrupted)).context(Aborted)
@@ -162,52 +181,4 @@ fn healthy(plan: &Plan, links: &[Link], facts: &[Facts], recorder: &mut Recorder
         recorder.record(Event::Checked(finding))?;
     }
     Ok(hosts.iter().map(|(host, _)| !failed.contains(*host)).collect())
-}
-
-/// Fills `links` with the hosts that answer, in the fleet's order, and gives their facts.
-async fn connect(
-    fleet: &Fleet,
-    connector: Arc<Connector>,
-    options: &Options,
-    urgency: &watch::Receiver<Urgency>,
-    recorder: &mut Recorder,
-    links: &mut Vec<Link>,
-) -> Result<Vec<Facts>> {
-    let request = open_request(&recorder.store.run().manifest.id, true);
-    let give_up = tokio::time::Instant::now() + options.wait;
-    let reach = async |host: &Arc<Host>| loop {
-        match Link::open(connector.clone(), host.clone(), request.clone(), options.reconnect).await {
-            Err(HostError::Busy(_)) if tokio::time::Instant::now() < give_up => {
-                tokio::time::sleep(Duration::from_secs(1)).await
-            }
-            opened => return opened,
-        }
-    };
-    let attempt = async |(index, host): (usize, &Arc<Host>)| {
-        let link = match reach(host).await {
-            Ok(link) => link,
-            Err(error) => return (index, Err(error)),
-        };
-        let facts = link.probe().await;
-        if facts.is_err() {
-            link.close().await;
-        }
-        (index, facts.map(|facts| (link, facts)))
-    };
-    let mut pending: FuturesUnordered<_> = fleet.hosts.iter().enumerate().map(attempt).collect();
-    let mut reached = std::collections::BTreeMap::new();
-    let mut urgency = urgency.clone();
-    loop {
-        let (index, result) = tokio::select! {
-            next = pending.next() => match next { Some(next) => next, None => break },
-            _ = urgency.wait_for(|now| *now > Urgency::CarryOn) => break,
-        };
-        match result {
-            Ok(host) => drop(reached.insert(index, host)),
-            Err(error) => recorder.lose(&fleet.hosts[index].name, error)?,
-        }
-    }
-    let facts: Vec<Facts>;
-    (*links, facts) = reached.into_values().unzip();
-    Ok(facts)
 }

@@ -21,7 +21,6 @@ pub struct Progress {
     rounds: u32,
     round: u32,
     doing: String,
-    started: u64,
     finished: u64,
     total: u64,
     measuring_since: Option<Instant>,
@@ -45,7 +44,6 @@ impl Progress {
             rounds: 0,
             round: 0,
             doing: String::new(),
-            started: 0,
             finished: 0,
             total: 0,
             measuring_since: None,
@@ -85,11 +83,11 @@ impl Progress {
                 self.complain(Severity::Fail, &format!("stack {stack}: {error}"))
             }
             Event::Scheduled { launches, rounds } => {
-                (self.total, self.rounds) = (self.started + launches, *rounds);
+                let running = run.launches().filter(|attempt| attempt.result.is_none()).count() as u64;
+                (self.total, self.rounds) = (self.finished + running + launches, *rounds);
                 self.measuring_since.get_or_insert_with(Instant::now);
             }
             Event::Started(launch) => {
-                self.started += 1;
                 self.total += u64::from(launch.attempt > 1);
                 if launch.round > self.round {
                     (self.round, self.doing) = (launch.round, title(launch));

@@ -52,6 +52,11 @@ impl Queues {
         None
     }
 
+    /// For a launch that was running before these queues were.
+    pub fn occupy(&mut self, slot: &Slot) {
+        slot.hosts().for_each(|host| self.running[host] = ((slot.round, slot.is_return), self.running[host].1 + 1));
+    }
+
     pub fn finish(&mut self, slot: &Slot) {
         for host in slot.hosts() {
             self.running[host].1 -= 1;

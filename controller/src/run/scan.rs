@@ -42,6 +42,7 @@ pub fn follow_ups(
                 round,
                 is_return: false,
                 follow_up,
+                again: None,
                 seats: pair.map(|end| seats[end]).to_vec(),
             };
             slots.extend(Slot::both_ways(pairs.iter().map(slot).collect()));

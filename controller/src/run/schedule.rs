@@ -31,6 +31,8 @@ pub struct Slot {
     /// A round's way back. It waits for the way there, so that a direction is measured by itself.
     pub is_return: bool,
     pub follow_up: u32,
+    /// The launch and attempt that it is, if it goes on with one of the run's that was cut short.
+    pub again: Option<(u64, u32)>,
     /// The first runs the benchmark, and the last its server.
     pub seats: Vec<Seat>,
 }

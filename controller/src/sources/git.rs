@@ -42,8 +42,20 @@ pub async fn commit_of(url: &str, reference: &str) -> Result<String> {
 }
 
 pub async fn check_out(url: &str, commit: &str, submodules: bool, sparse: &[String], into: &Path) -> Result<()> {
+    // The checkout lies in the store, so a token in the URL stays out of its config.
+    let plain = crate::plan::without_credentials(url);
+    // For the whole server, since submodules with relative URLs need it too.
+    let server = |url: &str| url.split('/').take(3).collect::<Vec<_>>().join("/");
+    let config = [
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", &format!("url.{}/.insteadOf", server(url))),
+        ("GIT_CONFIG_VALUE_0", &format!("{}/", server(&plain))),
+    ];
+    let run = async |folder: &Path, arguments: &[&str]| {
+        output_of(git(folder, arguments).envs(config.into_iter().filter(|_| plain != url))).await
+    };
     run(into, &["init", "--quiet"]).await?;
-    run(into, &["remote", "add", "origin", "--", url]).await?;
+    run(into, &["remote", "add", "origin", "--", &plain]).await?;
     let filter = if sparse.is_empty() { "--no-filter" } else { "--filter=blob:none" };
     run(into, &["fetch", "--quiet", "--depth", "1", filter, "origin", commit]).await?;
 

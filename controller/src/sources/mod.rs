@@ -6,6 +6,7 @@
 mod archive;
 mod git;
 mod local;
+mod pins;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,14 +17,17 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use fleet_proto::stack::Form;
 use fleet_reports::text::first_error;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 
 use crate::plan::{Source, without_credentials};
 pub use archive::newest;
+pub use pins::Pins;
 
-pub struct Sources {
+pub struct Sources<'p> {
+    pins: &'p Pins,
     /// In the store. All of it can be fetched again.
     folder: PathBuf,
     store: PathBuf,
@@ -63,54 +67,72 @@ fn file_name(url: &str) -> &str {
     url.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or(url)
 }
 
-impl Sources {
-    pub fn new(store: &Path) -> Self {
-        Self { folder: store.join("sources"), store: store.to_owned(), resolved: RefCell::default() }
+/// What a source was found to be. It holds no credentials, since it is stored.
+#[derive(Serialize, Deserialize)]
+struct Identity {
+    id: String,
+    description: String,
+    /// Its commit or checksum.
+    exact: String,
+    /// What the `*` of its URL stood for.
+    version: String,
+}
+
+impl<'p> Sources<'p> {
+    pub fn new(store: &Path, pins: &'p Pins) -> Self {
+        Self { pins, folder: store.join("sources"), store: store.to_owned(), resolved: RefCell::default() }
     }
 
     pub async fn resolve(&self, source: &Source) -> Result<Rc<Resolved>, String> {
         if let Some(known) = self.resolved.borrow().get(source) {
             return known.clone();
         }
-        let resolved = self.identify(source).await.map(Rc::new).map_err(|error| explain(source, &error));
+        let pin = digest(&[&without_credentials(&format!("{source:?}"))]);
+        let identity = match self.pins.get(&pin) {
+            Some(identity) => Ok(identity),
+            None => self.identify(source).await.inspect(|identity| self.pins.set(&pin, identity)),
+        };
+        let resolved =
+            identity.map_err(|error| explain(source, &error)).map(|Identity { id, description, exact, version }| {
+                let mut source = source.clone();
+                match &mut source {
+                    Source::Local { .. } => {}
+                    Source::Git { reference, .. } => *reference = exact,
+                    Source::Archive { url, sha256, .. } => (*url, *sha256) = (url.replace('*', &version), Some(exact)),
+                }
+                Rc::new(Resolved { source, id, description, fetched: OnceCell::new() })
+            });
         self.resolved.borrow_mut().entry(source.clone()).or_insert(resolved).clone()
     }
 
-    async fn identify(&self, source: &Source) -> Result<Resolved> {
+    async fn identify(&self, source: &Source) -> Result<Identity> {
         std::fs::create_dir_all(&self.folder)?;
-        let (pinned, id, description) = match source {
+        let mut version = String::new();
+        let (id, description, exact) = match source {
             Source::Local { path, sparse } => {
-                let id = local::Tree::list(path, sparse, &self.store).await?.fingerprint().await?;
-                (source.clone(), digest(&[&id]), format!("{source} ({})", &id[..12]))
+                let hash = local::Tree::list(path, sparse, &self.store).await?.fingerprint().await?;
+                (digest(&[&hash]), format!("{source} ({hash:.12})"), hash)
             }
             Source::Git { url, reference, submodules, sparse } => {
                 let commit = git::commit_of(url, reference).await?;
-                let id = digest(&[&commit, &submodules.to_string(), &sparse.join("\0")]);
                 let description =
                     if commit == *reference { source.to_string() } else { format!("{source} ({commit})") };
-                (
-                    Source::Git {
-                        url: url.clone(),
-                        reference: commit,
-                        submodules: *submodules,
-                        sparse: sparse.clone(),
-                    },
-                    id,
-                    description,
-                )
+                (digest(&[&commit, &submodules.to_string(), &sparse.join("\0")]), description, commit)
             }
             Source::Archive { url, sha256, unpack } => {
-                let url = if url.contains('*') { url.replace('*', &newest(url).await?) } else { url.clone() };
+                if url.contains('*') {
+                    version = newest(url).await?;
+                }
+                let url = url.replace('*', &version);
                 let hash = match sha256 {
                     Some(hash) => hash.clone(),
                     None => archive::hash_of(&url, &self.folder).await?,
                 };
                 let id = digest(&[&hash, if *unpack { "" } else { file_name(&url) }]);
-                let pinned = Source::Archive { url, sha256: Some(hash.clone()), unpack: *unpack };
-                (pinned.clone(), id, format!("{pinned} (sha256 {hash:.12})"))
+                (id, format!("{} (sha256 {hash:.12})", without_credentials(&url)), hash)
             }
         };
-        Ok(Resolved { source: pinned, id, description, fetched: OnceCell::new() })
+        Ok(Identity { id, description, exact, version })
     }
 
     /// A file that holds it, fit to be sent to a host.
@@ -123,6 +145,7 @@ impl Sources {
     }
 
     async fn download(&self, resolved: &Resolved) -> Result<Fetched> {
+        std::fs::create_dir_all(&self.folder)?;
         let draft = tempfile::NamedTempFile::new_in(&self.folder)?.into_temp_path();
         match &resolved.source {
             Source::Archive { url, sha256, .. } => {

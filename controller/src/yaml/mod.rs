@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// A file's text, under the name that messages use for it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Source {
     pub name: Arc<str>,
     pub text: String,

@@ -16,7 +16,7 @@ use crate::finding::Finding;
 use crate::report::Report;
 use crate::run::Run;
 use crate::store::Store;
-use crate::text::printable;
+use crate::text::{printable, printable_json};
 pub use table::Table;
 pub use terminal::{WIDTH, findings, item, severity_mark, verdict_line};
 
@@ -35,7 +35,7 @@ pub enum Format {
 pub fn render(report: &Report, format: Format, runs: &[&Run], store: &Store) -> Result<String> {
     Ok(match format {
         Format::Table => terminal::text(&layout::blocks(report)),
-        Format::Json => serde_json::to_string_pretty(report)? + "\n",
+        Format::Json => printable_json(serde_json::to_string_pretty(report)?) + "\n",
         Format::Markdown => markdown::text(&layout::blocks(report)),
         Format::Html => html::page(report, &layout::blocks(report), runs, store)?,
         Format::Csv => csv::rows(report)?,

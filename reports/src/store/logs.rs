@@ -39,6 +39,11 @@ impl Logs {
         append(&self.path(launch, role, stream), bytes)
     }
 
+    pub fn clear(&self, launch: &Launch, role: &str) -> Result<()> {
+        let paths = [Stream::Stdout, Stream::Stderr].map(|stream| self.path(launch, role, stream));
+        Ok(paths.iter().filter(|path| path.exists()).try_for_each(fs::remove_file)?)
+    }
+
     pub fn read(&self, launch: &Launch, role: &str, stream: Stream) -> Result<String> {
         read(&self.path(launch, role, stream))
     }

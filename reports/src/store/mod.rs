@@ -167,23 +167,12 @@ impl Store {
     pub fn open(&self, manifest: Manifest) -> Result<Run> {
         let path = self.folder_of(&manifest.id).join(JOURNAL);
         let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let mut run = Run::new(manifest);
-        if !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+        let has_writer = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        // Held while we read, the lock would turn away a controller that comes to resume the run.
+        let _ = file.unlock();
+        let (mut run, _) = replay(manifest, &file, &path)?;
+        if run.ended.is_none() && !has_writer {
             run.state = State::Unfinished;
-        }
-        let mut reader = BufReader::with_capacity(1 << 20, file);
-        let mut numbers = 1..;
-        loop {
-            let mut lines = crate::text::some_lines(&mut reader)?;
-            // A line without its end was cut short, or is being written.
-            let is_last = lines.pop_if(|line| !line.ends_with(b"\n")).is_some() || lines.is_empty();
-            let events: Vec<_> = lines.par_iter().map(|line| serde_json::from_slice(line)).collect();
-            for (event, number) in events.into_iter().zip(&mut numbers) {
-                run.apply(event.with_context(|| format!("{}:{number} is damaged", path.display()))?);
-            }
-            if is_last {
-                break;
-            }
         }
         Ok(run)
     }
@@ -197,6 +186,27 @@ impl Store {
         fs::create_dir_all(&self.root).with_context(|| format!("cannot create {}", self.root.display()))?;
         write_json(&self.root.join(name), value)
     }
+}
+
+/// Also gives the length of the journal's whole lines.
+fn replay(manifest: Manifest, file: &File, path: &Path) -> Result<(Run, u64)> {
+    let (mut run, mut length) = (Run::new(manifest), 0);
+    let mut reader = BufReader::with_capacity(1 << 20, file);
+    let mut numbers = 1..;
+    loop {
+        let mut lines = crate::text::some_lines(&mut reader)?;
+        // A line without its end was cut short, or is being written.
+        let is_last = lines.pop_if(|line| !line.ends_with(b"\n")).is_some() || lines.is_empty();
+        length += lines.iter().map(|line| line.len() as u64).sum::<u64>();
+        let events: Vec<_> = lines.par_iter().map(|line| serde_json::from_slice(line)).collect();
+        for (event, number) in events.into_iter().zip(&mut numbers) {
+            run.apply(event.with_context(|| format!("{}:{number} is damaged", path.display()))?);
+        }
+        if is_last {
+            break;
+        }
+    }
+    Ok((run, length))
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {

@@ -1,24 +1,29 @@
 //! Appends a run's events as they happen.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::{DIGEST, Digest, JOURNAL, Logs, MANIFEST, Store, write_json, write_whole};
+use super::{DIGEST, Digest, JOURNAL, Logs, MANIFEST, Store, replay, write_json, write_whole};
 use crate::event::{Event, FORMAT, Manifest};
 use crate::export::{Format, Table, export};
 use crate::run::Run;
 use crate::summary::{Summary, summarise};
 
+const MEASUREMENTS: &str = "measurements.parquet";
+const LAUNCHES: &str = "launches.parquet";
+
 pub struct RunWriter {
     folder: PathBuf,
     /// Locked while we live, which tells a running run from one whose controller died.
     journal: File,
+    length: u64,
     run: Run,
 }
 
@@ -52,7 +57,7 @@ impl Store {
         let folder = self.folder_of(&manifest.id);
         let begin = || {
             fs::create_dir_all(Logs::new(&folder).folder())?;
-            let journal = File::create_new(folder.join(JOURNAL))?;
+            let journal = File::options().create_new(true).append(true).open(folder.join(JOURNAL))?;
             // Some network file systems have no locks. The run then reads as unfinished until it closes.
             let _ = journal.try_lock();
             std::io::Result::Ok(journal)
@@ -60,7 +65,35 @@ impl Store {
         let journal = begin().with_context(|| format!("cannot write in the store {}", self.root.display()))?;
         // Last, because the manifest is what makes the folder a run.
         write_json(&folder.join(MANIFEST), &manifest)?;
-        Ok(RunWriter { folder, journal, run: Run::new(manifest) })
+        Ok(RunWriter { folder, journal, length: 0, run: Run::new(manifest) })
+    }
+
+    /// To go on with a stored run, under this manifest.
+    pub fn reopen(&self, manifest: Manifest) -> Result<RunWriter> {
+        let (folder, manifest) = (self.folder_of(&manifest.id), Manifest { format: FORMAT, ..manifest });
+        let path = folder.join(JOURNAL);
+        let journal = File::options()
+            .read(true)
+            .append(true)
+            .open(&path)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        // A reader holds the lock for an instant.
+        let is_taken = |_| {
+            let is_taken = matches!(journal.try_lock(), Err(TryLockError::WouldBlock));
+            is_taken.then(|| std::thread::sleep(Duration::from_millis(20))).is_some()
+        };
+        ensure!(!(0..10).all(is_taken), "run {} is still going", manifest.id);
+        let (run, length) = replay(manifest, &journal, &path)?;
+        journal.set_len(length)?;
+        for derived in
+            [DIGEST, MEASUREMENTS, LAUNCHES].map(|name| folder.join(name)).iter().filter(|path| path.exists())
+        {
+            fs::remove_file(derived)?;
+        }
+        write_json(&folder.join(MANIFEST), &run.manifest)?;
+        let mut writer = RunWriter { folder, journal, length, run };
+        writer.append(Event::Resumed { at: Timestamp::now() })?;
+        Ok(writer)
     }
 }
 
@@ -95,8 +128,12 @@ impl RunWriter {
         Ok(())
     }
 
+    /// All or nothing: after a full disk, half a line would spoil the next.
     fn write(&mut self, lines: &[u8]) -> Result<()> {
-        self.journal.write_all(lines).with_context(|| format!("cannot write {}", self.folder.join(JOURNAL).display()))
+        let written = self.journal.write_all(lines).inspect_err(|_| drop(self.journal.set_len(self.length)));
+        written.with_context(|| format!("cannot write {}", self.folder.join(JOURNAL).display()))?;
+        self.length += lines.len() as u64;
+        Ok(())
     }
 
     /// Ends the journal and writes what is derived from it.
@@ -107,8 +144,7 @@ impl RunWriter {
         };
         let (written, summary) = std::thread::scope(|scope| {
             let summary = scope.spawn(|| anyhow::Ok((self.journal.sync_data()?, summarise(&self.run)).1));
-            let written =
-                table("measurements.parquet", Table::Measurements).and(table("launches.parquet", Table::Launches));
+            let written = table(MEASUREMENTS, Table::Measurements).and(table(LAUNCHES, Table::Launches));
             (written, summary.join().expect("it does not panic"))
         });
         let summary = written.and(summary)?;

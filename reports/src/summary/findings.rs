@@ -230,7 +230,9 @@ fn gaps(run: &Run, launches: &[&Attempt], wanted: &dyn Fn(&str) -> bool) -> Vec<
 /// A launch that had to be tried again lost nothing, but its host deserves a look.
 fn second_attempts(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let retried = run.attempts.iter().filter(|((launch, attempt), first)| {
-        wanted(&first.launch.variant) && run.attempts.contains_key(&(*launch, attempt + 1))
+        first.outcome() == Some(Outcome::Lost)
+            && wanted(&first.launch.variant)
+            && run.attempts.contains_key(&(*launch, attempt + 1))
     });
     let warnings = retried.map(|(_, first)| Finding {
         severity: Severity::Warn,

@@ -6,6 +6,7 @@ mod deploying;
 mod fabric;
 mod faults;
 mod mpi;
+mod resuming;
 mod rocshmem;
 mod ssh;
 mod tools;

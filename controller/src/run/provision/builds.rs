@@ -31,7 +31,7 @@ type Outcome<T> = Result<T, Option<StackError>>;
 pub struct Builds<'a, 'r> {
     graph: &'a Graph,
     links: &'a [Link],
-    sources: &'a Sources,
+    sources: &'a Sources<'a>,
     images: &'a Images<'a>,
     store: &'a Path,
     recorder: &'a RefCell<&'r mut Recorder>,
@@ -60,7 +60,7 @@ impl<'a, 'r> Builds<'a, 'r> {
     pub fn new(
         graph: &'a Graph,
         links: &'a [Link],
-        sources: &'a Sources,
+        sources: &'a Sources<'a>,
         images: &'a Images<'a>,
         store: &'a Path,
         recorder: &'a RefCell<&'r mut Recorder>,

@@ -16,6 +16,7 @@ use tokio::sync::OnceCell;
 use crate::link::{Link, StackError};
 use crate::plan::Image;
 use crate::run::site::Site;
+use crate::sources::Pins;
 
 /// Answers that are worked out once, however many ask at the same time.
 struct Once<K, V>(RefCell<HashMap<K, Answer<V>>>);
@@ -38,6 +39,7 @@ type Found = Rc<(String, Vec<usize>)>;
 pub struct Images<'a> {
     links: &'a [Link],
     store: &'a Path,
+    pins: &'a Pins,
     /// For each site. One name is another image on another CPU.
     architectures: Vec<String>,
     found: Once<(String, String), Found>,
@@ -46,10 +48,12 @@ pub struct Images<'a> {
 }
 
 impl<'a> Images<'a> {
-    pub fn new(sites: &[Site], links: &'a [Link], store: &'a Path) -> Self {
-        let architectures =
-            sites.iter().map(|site| site.facts.iter().map(|facts| facts.cpu.arch.clone()).collect()).collect();
-        Self { links, store, architectures, found: Once::new(), saved: Once::new(), loaded: Once::new() }
+    pub fn new(sites: &[Site], links: &'a [Link], store: &'a Path, pins: &'a Pins) -> Self {
+        let architectures = sites
+            .iter()
+            .map(|site| format!("{:?}", (site.facts.as_ref().map(|facts| &facts.cpu.arch), site.host.circle())))
+            .collect();
+        Self { links, store, pins, architectures, found: Once::new(), saved: Once::new(), loaded: Once::new() }
     }
 
     /// Another host's trouble must not count as the loss of the one that waits for it.
@@ -60,7 +64,10 @@ impl<'a> Images<'a> {
     /// Where hosts have different images under the name, the commonest counts.
     async fn find(&self, name: &str, site: usize) -> Result<Found, StackError> {
         let architecture = &self.architectures[site];
-        let ask = async |site: usize, pull| {
+        let pin = format!("image {name} {architecture}");
+        let pinned = self.pins.get::<String>(&pin);
+        let ask = async |site: usize, pull: bool| {
+            let name = pinned.as_deref().filter(|_| !pull).unwrap_or(name);
             self.links[site]
                 .ask::<Option<String>>(&Request::FindImage { name: name.to_owned(), pull }, Vec::new())
                 .await
@@ -77,9 +84,15 @@ impl<'a> Images<'a> {
             let puller = answers.iter().position(Result::is_ok).map_or(site, |first| like[first]);
             let id = self.at(puller, ask(puller, true).await);
             let id = id.map_err(|error| StackError::Failed(format!("no host has the image {name}, and {error}")))?;
+            if pinned.is_some() && pinned != id {
+                return Err(StackError::Failed(format!("{name} is no longer the image that the run began with")));
+            }
             Ok(Rc::new((id.unwrap_or_default(), vec![puller])))
         };
-        self.found.get((name.to_owned(), architecture.clone()), search).await
+        self.found
+            .get((name.to_owned(), architecture.clone()), search)
+            .await
+            .inspect(|found| self.pins.set(&pin, &found.0))
     }
 
     pub async fn id(&self, name: &str, site: usize) -> Result<String, StackError> {

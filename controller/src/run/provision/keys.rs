@@ -70,7 +70,7 @@ impl Graph {
         sites: &mut [Site],
         links: &[Link],
         surveys: &[Survey],
-        sources: &Sources,
+        sources: &Sources<'_>,
         images: &Images<'_>,
     ) -> Self {
         let mut graph = Self::default();
@@ -78,8 +78,13 @@ impl Graph {
             let platform = site.facts.as_ref().map(|facts| {
                 format!("{:?}", (&facts.os, &facts.cpu.arch, &facts.cpu.model, first_gpu(facts).map(|gpu| &gpu.arch)))
             });
-            let platform =
-                format!("{} {} {:?}", platform.unwrap_or_default(), link.cache_folder(), build_variables(link));
+            let platform = format!(
+                "{}{} {} {:?}",
+                link.host.circle(),
+                platform.unwrap_or_default(),
+                link.cache_folder(),
+                build_variables(link)
+            );
             for (variant, (setting, wanted)) in site.settings.iter_mut().zip(&survey.wanted).enumerate() {
                 let Ok(setting) = setting else { continue };
                 let mut here = Here {
@@ -137,7 +142,7 @@ struct Here<'a> {
     plan: &'a Plan,
     setting: &'a mut Setting,
     link: &'a Link,
-    sources: &'a Sources,
+    sources: &'a Sources<'a>,
     images: &'a Images<'a>,
     site: usize,
     platform: &'a str,

@@ -9,6 +9,7 @@ mod packages;
 mod survey;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -19,7 +20,7 @@ use super::Recorder;
 use super::site::{Site, StackState};
 use crate::link::{HostError, Link, StackError};
 use crate::plan::Plan;
-use crate::sources::Sources;
+use crate::sources::{Pins, Sources};
 use images::Images;
 pub use packages::Packages;
 use survey::Asker;
@@ -34,7 +35,8 @@ pub async fn provide(
     store: &Path,
     recorder: &mut Recorder,
 ) -> Result<()> {
-    let images = Images::new(sites, links, store);
+    let pins = Pins::new(recorder.store.run().pins.clone());
+    let images = Images::new(sites, links, store, &pins);
     let hosts = itertools::izip!(&mut *sites, links, &*live, 0..);
     let surveys = join_all(hosts.map(async |(site, link, live, index)| {
         if *live {
@@ -47,8 +49,9 @@ pub async fn provide(
     let mut lost: Vec<Option<HostError>> = surveys.iter().map(|survey| survey.as_ref().err().cloned()).collect();
     let surveys: Vec<_> = surveys.into_iter().map(Result::unwrap_or_default).collect();
 
-    let sources = Sources::new(store);
+    let sources = Sources::new(store, &pins);
     let graph = keys::Graph::new(plan, sites, links, &surveys, &sources, &images).await;
+    pins.news().map(|pins| recorder.record(Event::Pinned(pins))).transpose()?;
     let recorder = RefCell::new(recorder);
     let builds = builds::Builds::new(&graph, links, &sources, &images, store, &recorder);
     builds.look_up().await;
@@ -83,14 +86,40 @@ pub async fn provide(
     drop(builds);
 
     let recorder = recorder.into_inner();
-    for ((site, live), lost) in sites.iter().zip(live).zip(lost) {
+    let stored = recorder.store.run().stacks.iter();
+    let earlier: Keys = stored
+        .filter_map(|own| Some(([&own.host, &own.variant, &own.name].map(String::clone), own.key.clone()?)))
+        .collect();
+    let is_new = |own: &StackRecord| {
+        own.key.is_none() || !earlier.contains_key(&[&own.host, &own.variant, &own.name].map(String::clone))
+    };
+    for ((site, live), lost) in sites.iter_mut().zip(live).zip(lost) {
+        refuse_changed(plan, site, &earlier);
         *live &= lost.is_none();
         match lost {
             Some(error) => recorder.lose(&site.host.name, error)?,
-            None => records(plan, site).try_for_each(|record| recorder.record(Event::Stack(record)))?,
+            None => records(plan, site).filter(is_new).try_for_each(|record| recorder.record(Event::Stack(record)))?,
         }
     }
     Ok(())
+}
+
+/// By host, variant and stack.
+type Keys = HashMap<[String; 3], String>;
+
+/// A resumed run must not mix the figures of two installs.
+fn refuse_changed(plan: &Plan, site: &mut Site, earlier: &Keys) {
+    let settings = plan.variants.iter().zip(&mut site.settings).filter(|_| !earlier.is_empty());
+    for (variant, setting) in settings.filter_map(|(variant, setting)| Some((variant, setting.as_mut().ok()?))) {
+        for (stack, here) in
+            plan.stacks.iter().zip(&mut setting.stacks).filter_map(|(stack, here)| Some((stack, here.as_mut()?)))
+        {
+            let before = earlier.get(&[&site.host.name, &variant.name, &stack.name].map(String::clone));
+            if matches!(&here.state, StackState::Found { key, .. } if before.is_some_and(|before| before != key)) {
+                here.state = StackState::Unusable("it has changed since the run began".to_owned());
+            }
+        }
+    }
 }
 
 fn records(plan: &Plan, site: &Site) -> impl Iterator<Item = StackRecord> {

@@ -79,7 +79,6 @@ impl<'a> Asker<'a> {
     ) -> Result<Result<T, String>, HostError> {
         let question = format!("{inside:?} {request:?} {env:?}");
         if !self.answers.contains_key(&question) {
-            // Boxed, or the nesting of futures exceeds the compiler's limit.
             let answer = async {
                 let container = match inside {
                     Some((image, volumes)) => {
@@ -89,7 +88,7 @@ impl<'a> Asker<'a> {
                 };
                 self.link.ask_in(container.as_ref(), &request, env).await
             };
-            self.answers.insert(question.clone(), sorted(Box::pin(answer).await)?);
+            self.answers.insert(question.clone(), sorted(answer.await)?);
         }
         Ok(self.answers[&question]
             .clone()
