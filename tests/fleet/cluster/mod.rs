@@ -12,6 +12,7 @@ mod interrupting;
 mod misbehaving;
 mod mpi;
 mod outages;
+mod resuming;
 mod rocshmem;
 mod sharing;
 mod ssh;
