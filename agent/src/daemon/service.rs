@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use fleet_proto::agent_server::Agent;
 use fleet_proto::{
-    Blob, CancelRequest, Chunk, CloseRequest, Description, Empty, FactsJson, JournalEntry, Mode, OpenRequest, PROTOCOL,
-    Port, PortRequest, ProbeRequest, TaskRequest,
+    Blob, CancelRequest, Chunk, CloseRequest, Description, Empty, FactsJson, Gid, GidRequest, JournalEntry, Mode,
+    OpenRequest, PROTOCOL, Port, PortRequest, ProbeRequest, TaskRequest,
 };
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -18,7 +18,7 @@ use super::blobs;
 use super::holds::Holds;
 use super::tasks::{Tasks, checked_name};
 use crate::folder;
-use crate::probe::{Monitor, Prober};
+use crate::probe::{Monitor, Prober, find_gid};
 
 type Reply<T> = Result<Response<T>, Status>;
 
@@ -79,6 +79,10 @@ impl Agent for Service {
             self.tasks.set_monitor(run, Monitor::after(prober, &facts));
         }
         Ok(Response::new(FactsJson { json: serde_json::to_string(&facts).map_err(failed)? }))
+    }
+
+    async fn find_gid(&self, request: Request<GidRequest>) -> Reply<Gid> {
+        tokio::task::spawn_blocking(move || find_gid(request.get_ref())).await.map(Response::new).map_err(failed)
     }
 
     async fn open(&self, request: Request<OpenRequest>) -> Reply<Self::OpenStream> {

@@ -21,6 +21,7 @@ use fleet_proto::ProbeRequest;
 use fleet_proto::facts::{Facts, Gpu, Toolchain};
 
 pub use monitor::{Monitor, Watch};
+pub use rdma::find_gid;
 pub use vendor::{Library, answer_for};
 use vendor::{Question, Vendor};
 
@@ -39,9 +40,13 @@ fn noting<T>(problems: &mut Problems, probe: &str, result: Result<T>) -> Option<
     result.map_err(|error| problems.insert(probe.to_owned(), format!("{error:#}"))).ok()
 }
 
+fn root_of(sysroot: &str) -> &Path {
+    Path::new(if sysroot.is_empty() { "/" } else { sysroot })
+}
+
 impl Prober {
     pub fn new(request: ProbeRequest) -> Result<Self> {
-        let root = PathBuf::from(if request.sysroot.is_empty() { "/" } else { &request.sysroot });
+        let root = root_of(&request.sysroot).to_owned();
         ensure!(root.is_dir(), "the sysroot {} is not a folder", root.display());
         let toolchains = toolchains::find(&root);
         let newest_first = toolchains.iter().rev().filter(|toolchain| toolchain.kind == "rocm");

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fleet_proto::facts::{Counters, Nic, NicPort};
+use fleet_proto::{Gid, GidRequest};
 
 use super::pci;
 use super::sysfs::{self, entries, hex, number, text};
@@ -114,6 +115,11 @@ fn port(root: &Path, device: &Path, folder: &Path) -> Option<NicPort> {
         netdev,
         port,
     })
+}
+
+pub fn find_gid(GidRequest { sysroot, nic, port }: &GidRequest) -> Gid {
+    let found = roce_v2_gid(&folder(super::root_of(sysroot)).join(format!("{nic}/ports/{port}")));
+    Gid { index: found.map(|(index, _)| index), address: found.map(|(_, gid)| gid.to_string()) }
 }
 
 /// The first routable one, and IPv4 before IPv6.

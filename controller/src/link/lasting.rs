@@ -6,7 +6,8 @@ use std::time::Duration;
 use fleet_proto::facts::Facts;
 use fleet_proto::record::Kind;
 use fleet_proto::{
-    CancelRequest, CloseRequest, Empty, Ended, OUTPUT_LIMIT, OpenRequest, PortRequest, TaskId, TaskRequest, TaskSpec,
+    CancelRequest, CloseRequest, Empty, Ended, Gid, GidRequest, OUTPUT_LIMIT, OpenRequest, PortRequest, TaskId,
+    TaskRequest, TaskSpec,
 };
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -156,6 +157,11 @@ impl Link {
 
     pub async fn probe(&self) -> Result<Facts, HostError> {
         Ok(self.call(|client| agent::probe(client, &self.host, &self.run.run)).await?.0)
+    }
+
+    pub async fn find_gid(&self, nic: &str, port: u32) -> Result<Gid, HostError> {
+        let request = &GidRequest { sysroot: self.host.sysroot.clone().unwrap_or_default(), nic: nic.to_owned(), port };
+        Ok(self.call(|mut client| async move { Ok(client.find_gid(request.clone()).await?) }).await?.0.into_inner())
     }
 
     pub async fn reserve_port(&self, task: &TaskId) -> Result<u32, HostError> {

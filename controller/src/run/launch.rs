@@ -24,7 +24,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::command::{Command, Known, Role, describe_ending};
 use super::job::Job;
-use super::{Stage, container, telemetry};
+use super::{Stage, container, gid, telemetry};
 use crate::link::{HostError, Link, Urgency};
 use crate::plan::Readiness;
 
@@ -183,6 +183,7 @@ impl Attempt<'_> {
     /// Runs an end's `discover` commands, each of which sees what those before it found.
     async fn discover(&self, role: Role, port: u32) -> Result<Known> {
         let mut known = self.job.known(role, &port.into());
+        known.extend(gid::current_nic(&self.job.end(role), self.link(role)).await);
         for (number, (name, template)) in self.job.benchmark().discover.iter().enumerate() {
             let task = format!("discover-{number}-{role}");
             let succeeded =

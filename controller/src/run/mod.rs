@@ -7,6 +7,7 @@ pub mod container;
 mod dispatch;
 pub mod dry_run;
 mod earlier;
+mod gid;
 mod interrupt;
 mod job;
 mod launch;

@@ -85,6 +85,10 @@ impl Agent for Impostor {
         Ok(FactsJson { json: self.facts.clone() }.into())
     }
 
+    async fn find_gid(&self, _: Request<GidRequest>) -> Reply<Gid> {
+        Ok(Gid::default().into())
+    }
+
     async fn open(&self, _: Request<OpenRequest>) -> Reply<Self::OpenStream> {
         self.refusal.clone().map_or(Ok(stream::iter([Ok(Empty {})]).chain(stream::pending()).boxed().into()), Err)
     }
