@@ -7,7 +7,9 @@ use std::time::Duration;
 use fleet_proto::agent_client::AgentClient;
 use fleet_proto::facts::Facts;
 use fleet_proto::{Description, Empty, PROTOCOL, ProbeRequest};
+use fleet_reports::text::printable;
 use hyper_util::rt::TokioIo;
+use serde_json::Value;
 use tonic::transport::{Channel, Endpoint};
 
 use super::shell::Shell;
@@ -94,7 +96,20 @@ impl Agent {
 pub async fn probe(mut client: Client, host: &Host, run: &str) -> Result<Facts, HostError> {
     let json = client.probe(ProbeRequest { run: run.to_owned(), ..probe_request(host) }).await?.into_inner().json;
     serde_json::from_str(&json)
-        .map_err(|error| HostError::Unusable(format!("its agent sent facts that cannot be read: {error}")))
+        .and_then(|facts| serde_json::from_value(made_printable(facts)))
+        .map_err(|error| HostError::Unusable(printable(&format!("its agent sent facts that cannot be read: {error}"))))
+}
+
+/// Facts become names in every table and export, so they are cleaned once, as they come in.
+fn made_printable(json: Value) -> Value {
+    match json {
+        Value::String(text) => printable(&text).into(),
+        Value::Array(items) => items.into_iter().map(made_printable).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, field)| (printable(&key), made_printable(field))).collect()
+        }
+        other => other,
+    }
 }
 
 impl Agent {
