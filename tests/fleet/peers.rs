@@ -2,7 +2,7 @@
 
 use crate::devices::saying;
 use crate::server::{Gpus, MLX5, fleet};
-use crate::support::{User, each};
+use crate::support::{User, each, sorted};
 
 #[test]
 fn a_failed_gpu_shifts_no_figure_onto_another() {
@@ -13,7 +13,7 @@ fn a_failed_gpu_shifts_no_figure_onto_another() {
     let plan = format!("benchmarks: [{{name: b, placement: gpu, concurrent: true, run: '{run}', {metrics}}}]");
     user.run(&plan, "--hosts hosts.yaml").exits(1);
     let expected = [0, 1, 2, 4, 5, 6, 7].map(|index| format!("gpu{index} {index}.0"));
-    assert_eq!(crate::support::sorted(user.columns(&["device", "value"])), expected);
+    assert_eq!(sorted(user.columns(&["device", "value"])), expected);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::Cluster;
 use crate::devices::saying;
-use crate::support::each;
+use crate::support::{each, sorted};
 
 const RUNS: &str = "/var/tmp/fleet-root/h1/runs";
 
@@ -17,9 +17,10 @@ fn plan() -> String {
 fn a_hosts_full_disk_is_named_and_costs_no_other_figure() {
     let cluster = Cluster::deployed(2);
     cluster.on(1, &format!("mkdir -p {RUNS}; mount -t tmpfs -o size=1m,mode=700 small {RUNS}"));
-    let report = cluster.run(&plan(), "--format json").exits(3).says("disk").json();
+    let report =
+        cluster.run(&plan(), "--format json").exits(3).says("loud did not finish on h1").says("No space left").json();
     assert!(!each(&report["findings"], &["host"]).contains(&"h2".to_owned()), "{report}");
-    assert_eq!(crate::support::sorted(cluster.columns(&["benchmark", "host"])), ["first h1", "first h2", "loud h2"]);
+    assert_eq!(sorted(cluster.columns(&["benchmark", "host"])), ["first h1", "first h2", "loud h2"]);
 
     cluster.on(1, &format!("cat /dev/zero >{RUNS}/ballast || true"));
     cluster.fleetctl("run plan.yaml").exits(3).says("No space left");

@@ -56,8 +56,9 @@ fn taint(facts: &mut Value, pointer: &str, text: &str) {
 }
 
 /// Of a server with one GPU and one NIC.
-fn tainted_facts(cluster: &Cluster, text: &str) -> String {
-    let mut facts = probe(&Server::new(cluster.path("server"), Gpus::Amd, MLX5).root, &[]);
+fn tainted_facts(text: &str) -> String {
+    let root = tempfile::tempdir().unwrap();
+    let mut facts = probe(&Server::new(root.path().into(), Gpus::Amd, MLX5).root, &[]);
     for devices in ["gpus", "nics"] {
         facts[devices].as_array_mut().unwrap().truncate(1);
     }
@@ -122,7 +123,7 @@ fn an_agents_answers_are_neither_paths_nor_commands() {
 
     for text in ["/../../../../escaped", "'\"; touch /tmp/escaped; $(touch /tmp/escaped) `touch /tmp/escaped`"] {
         let answer = |spec: &TaskSpec| stack_request(spec).map_or(vec![exited(0)], |asked| stack_answer(&asked, text));
-        let mut impostor = Impostor { facts: tainted_facts(&cluster, text), ..honest.clone() }.answering(answer);
+        let mut impostor = Impostor { facts: tainted_facts(text), ..honest.clone() }.answering(answer);
         impostor.description.hostname = text.into();
         impostor.description.dir += text;
         let _serving = impostor.serve(&cluster);
@@ -159,7 +160,7 @@ fn an_agent_that_never_stops_sending_is_cut_off() {
 #[ignore = "needs root: run scripts/test"]
 fn nothing_that_an_agent_says_can_drive_the_terminal() {
     let cluster = Cluster::deployed(1);
-    let mut impostor = Impostor { facts: tainted_facts(&cluster, ESCAPES), ..Impostor::of(&cluster) };
+    let mut impostor = Impostor { facts: tainted_facts(ESCAPES), ..Impostor::of(&cluster) };
     let about = &mut impostor.description;
     (about.version, about.hostname, about.holder) = (ESCAPES.into(), ESCAPES.into(), Some(ESCAPES.into()));
     about.dir += ESCAPES;
