@@ -6,6 +6,8 @@ mod bench;
 mod container;
 mod daemon;
 mod folder;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod mpi;
 mod probe;
 mod stack;

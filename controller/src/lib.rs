@@ -3,6 +3,8 @@
 mod cli;
 mod deploy;
 mod exit;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod hardware;
 mod health;
 mod inventory;

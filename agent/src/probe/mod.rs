@@ -2,7 +2,7 @@
 
 mod amd;
 mod host;
-mod kernel_log;
+pub mod kernel_log;
 mod kfd;
 mod monitor;
 mod nvidia;

@@ -78,7 +78,7 @@ impl Settings {
         Ok(settings)
     }
 
-    fn parse(dump: &str, destination: &str) -> Result<Self> {
+    pub(super) fn parse(dump: &str, destination: &str) -> Result<Self> {
         let values: HashMap<&str, Vec<&str>> = dump.lines().filter_map(|line| line.split_once(' ')).into_group_map();
         let all = |key: &str| values.get(key).into_iter().flatten().copied().filter(|value| *value != "none");
         let one = |key: &str| all(key).next();

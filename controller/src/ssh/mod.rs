@@ -2,6 +2,8 @@
 
 mod auth;
 mod config;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod known_hosts;
 mod passphrase;
 

@@ -48,25 +48,27 @@ impl Batch {
 
     /// `outputs` are the launches' raw text, as far as there is any.
     pub fn store(self, store: &Store, tool: &str, label: Option<String>, outputs: &[String]) -> Result<(Run, Summary)> {
-        let mut writer = store.create(Manifest {
-            hosts: self.hosts.keys().cloned().collect(),
-            benchmarks: self
-                .launches
-                .iter()
-                .map(|(launch, _)| &launch.benchmark)
-                .unique()
-                .cloned()
-                .pad_using(1, |_| tool.to_owned())
-                .collect(),
-            variants: self.variants.into_values().pad_using(1, |_| Variant::default()).collect(),
-            ..Manifest::starting(tool, label)
-        })?;
+        let mut writer = store.create(self.manifest(tool, label))?;
         for ((launch, _), text) in self.launches.iter().zip(outputs) {
             writer.logs().append(launch, "run", crate::store::Stream::Stdout, text.as_bytes())?;
         }
+        writer.append_all(self.events())?;
+        writer.close(false)
+    }
+
+    pub fn manifest(&self, tool: &str, label: Option<String>) -> Manifest {
+        let benchmarks = self.launches.iter().map(|(launch, _)| &launch.benchmark).unique().cloned();
+        Manifest {
+            hosts: self.hosts.keys().cloned().collect(),
+            benchmarks: benchmarks.pad_using(1, |_| tool.to_owned()).collect(),
+            variants: self.variants.values().cloned().pad_using(1, |_| Variant::default()).collect(),
+            ..Manifest::starting(tool, label)
+        }
+    }
+
+    pub fn events(self) -> impl Iterator<Item = Event> {
         let launches =
             self.launches.into_iter().flat_map(|(launch, result)| [Event::Started(launch), Event::Finished(result)]);
-        writer.append_all(self.hosts.into_values().map(Event::Host).chain(self.preamble).chain(launches))?;
-        writer.close(false)
+        self.hosts.into_values().map(Event::Host).chain(self.preamble).chain(launches)
     }
 }
