@@ -4,42 +4,60 @@ use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use crate::text::excerpt;
+
 pub const MAX_HOSTS: usize = 100_000;
+/// As in DNS.
+pub const MAX_NAME_BYTES: usize = 255;
 
 pub fn expand(list: &str) -> Result<Vec<String>> {
     let mut hosts = Vec::new();
-    let mut in_brackets = false;
-    let names = list.split(|letter: char| {
-        in_brackets = (in_brackets || letter == '[') && letter != ']';
-        !in_brackets && (letter == ',' || letter.is_whitespace())
-    });
-    for name in names.filter(|name| !name.is_empty()) {
-        hosts.extend(
-            expand_name(name, MAX_HOSTS - hosts.len()).with_context(|| format!("`{name}` is not a valid host list"))?,
-        );
+    for entry in entries(list) {
+        let names = product(entry, MAX_HOSTS - hosts.len(), numbers);
+        hosts.extend(names.with_context(|| format!("`{}` is not a valid host list", excerpt(entry)))?);
     }
     Ok(hosts)
 }
 
-fn expand_name(mut rest: &str, room: usize) -> Result<Vec<String>> {
-    let mut names = vec![String::new()];
-    while let Some((literal, after)) = rest.split_once('[') {
+/// What stands between the commas and spaces that are outside brackets.
+pub fn entries(list: &str) -> impl Iterator<Item = &str> {
+    let mut in_brackets = false;
+    let entries = list.split(move |letter: char| {
+        in_brackets = (in_brackets || letter == '[') && letter != ']';
+        !in_brackets && (letter == ',' || letter.is_whitespace())
+    });
+    entries.filter(|entry| !entry.is_empty())
+}
+
+/// Each name that one entry stands for. `range` reads what is between brackets, and gives from one text to as many
+/// as it is told there is room for.
+pub fn product(mut rest: &str, room: usize, range: fn(&str, usize) -> Result<Vec<String>>) -> Result<Vec<String>> {
+    ensure!(room > 0, "it names more than {MAX_HOSTS} hosts");
+    let (mut parts, mut count, mut longest) = (Vec::new(), 1, 0);
+    while let Some((literal, after)) = rest.split_once('[').filter(|_| longest <= MAX_NAME_BYTES) {
         let (ranges, tail) = after.split_once(']').context("a `[` has no `]`")?;
-        let numbers = numbers(ranges, room / names.len())?;
-        names =
-            names.iter().cartesian_product(&numbers).map(|(name, number)| format!("{name}{literal}{number}")).collect();
+        let choices = range(ranges, room / count)?;
+        count *= choices.len();
+        longest += literal.len() + choices.iter().map(String::len).max().unwrap_or(0);
+        parts.extend([vec![literal.to_owned()], choices]);
         rest = tail;
     }
-    ensure!(room > 0, "it names more than {MAX_HOSTS} hosts");
-    let names = names.into_iter().map(|name| name + rest).collect_vec();
-    ensure!(!names[0].contains(']'), "a `]` has no `[`");
-    Ok(names)
+    ensure!(longest + rest.len() <= MAX_NAME_BYTES, "a name is longer than {MAX_NAME_BYTES} bytes");
+    parts.push(vec![rest.to_owned()]);
+    ensure!(!parts.iter().any(|part| part[0].contains(']')), "a `]` has no `[`");
+    Ok(parts
+        .iter()
+        .map(|part| part.iter().map(String::as_str))
+        .multi_cartesian_product()
+        .map(|name| name.concat())
+        .collect())
 }
 
 fn numbers(ranges: &str, room: usize) -> Result<Vec<String>> {
     let mut numbers = Vec::new();
     for range in ranges.split(',').map(str::trim) {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
+        ensure!(first.len() <= MAX_NAME_BYTES, "a name is longer than {MAX_NAME_BYTES} bytes");
         let parse =
             |text: &str| text.parse::<u64>().ok().with_context(|| format!("`{range}` is not a range such as 01-08"));
         let (from, to) = (parse(first)?, parse(last)?);
@@ -58,8 +76,11 @@ pub fn compress(hosts: &[impl AsRef<str>]) -> String {
         let end = host.trim_end_matches(|letter: char| !letter.is_ascii_digit()).len();
         let start = host[..end].trim_end_matches(|letter: char| letter.is_ascii_digit()).len();
         match host[start..end].parse() {
-            Ok(number) => families.entry((&host[..start], &host[end..])).or_default().push((number, &host[start..end])),
-            Err(_) => plain.push(host.to_owned()),
+            // An imported name may be longer, and `format!` cannot pad to just any width.
+            Ok(number) if host.len() <= MAX_NAME_BYTES => {
+                families.entry((&host[..start], &host[end..])).or_default().push((number, &host[start..end]))
+            }
+            _ => plain.push(host.to_owned()),
         }
     }
     let folded = families.into_iter().map(|((before, after), mut numbers)| {
@@ -106,6 +127,9 @@ mod tests {
         for (list, cause) in [
             ("n[1-999999999]", "more than"),
             ("a[1-999]b[1-999]", "more than"),
+            (&format!("{}[1-99999]", "n".repeat(251)), "longer than 255"),
+            (&format!("n[{}1-2]", "0".repeat(70_000)), "longer than 255"),
+            (&"[1]".repeat(70_000), "longer than 255"),
             ("n[3-1]", "backwards"),
             ("n[1", "no `]`"),
             ("n1]", "no `[`"),
@@ -118,6 +142,8 @@ mod tests {
     #[test]
     fn compressing_loses_nothing() {
         assert_eq!(compress(&["h1", "h2", "h3", "h9", "h10", "login"]), "h[1-3,9-10],login");
+        let padded = [1, 2].map(|number| format!("{}{number}", "0".repeat(70_000)));
+        assert_eq!(compress(&padded), padded.join(","));
         let mut random = StdRng::seed_from_u64(1);
         for _ in 0..500 {
             let mut name = || {

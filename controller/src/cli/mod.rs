@@ -85,7 +85,7 @@ struct FleetArgs {
     /// The hosts file [default: the fleet last deployed, else this machine]
     #[arg(long, value_name = "FILE")]
     hosts: Option<PathBuf>,
-    /// Only these hosts: a host list, KEY=VALUE or a condition
+    /// Only these hosts: a host list, groups, KEY=VALUE or a condition
     #[arg(long, value_name = "HOSTS")]
     limit: Option<String>,
     /// Trust and record the keys of hosts that are not known yet

@@ -28,6 +28,13 @@ pub struct Fleet {
     remembered: bool,
 }
 
+impl Host {
+    /// A group is a label whose value is `true`.
+    fn groups(&self) -> impl Iterator<Item = &str> {
+        self.labels.iter().filter(|(_, value)| *value == "true").map(|(name, _)| name.as_str()).chain(["all"])
+    }
+}
+
 /// The file is named, not copied: edits to it count, and its `env` stays out of the store.
 #[derive(Serialize, Deserialize)]
 struct Deployed {
@@ -119,17 +126,24 @@ impl Fleet {
         store.remember(DEPLOYED, &(!hosts.is_empty()).then_some(Deployed { file, hosts }))
     }
 
-    /// Keeps the hosts of a host list, or those for which `key=value` or a condition holds.
+    /// Keeps the hosts and groups of a host list, or those for which `key=value` or a condition holds.
     pub fn limit(&mut self, limit: &str, store: &Store) -> Result<()> {
         static HOST_LIST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[\w.:@%+\[\],-]+$").expect("valid"));
         if HOST_LIST.is_match(limit) {
             let (wanted, names) = (hostlist::expand(limit).context("--limit")?, self.names());
             let known: HashSet<&String> = names.iter().collect();
-            if let Some(stranger) = wanted.iter().find(|name| !known.contains(name)) {
-                bail!("--limit: the fleet has no host `{stranger}`{}", suggestion(stranger, &names));
+            let (wanted, groups): (HashSet<&String>, HashSet<&String>) =
+                wanted.iter().partition(|name| known.contains(name));
+            let all_groups = self.hosts.iter().flat_map(|host| host.groups()).unique().collect_vec();
+            if let Some(stranger) = groups.iter().filter(|name| !all_groups.contains(&name.as_str())).min() {
+                let choices = names.iter().map(String::as_str).chain(all_groups).collect_vec();
+                bail!(
+                    "--limit: the fleet has no host `{stranger}`, and no such group{}",
+                    suggestion(stranger, &choices)
+                );
             }
-            let wanted: HashSet<&String> = wanted.iter().collect();
-            self.hosts.retain(|host| wanted.contains(&host.name));
+            let is_member = |host: &Host| host.groups().any(|own| groups.iter().any(|group| *group == own));
+            self.hosts.retain(|host| wanted.contains(&host.name) || is_member(host));
         } else {
             let facts = RememberedFacts::load(store);
             let keep: Vec<bool> =

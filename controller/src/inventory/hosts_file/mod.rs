@@ -1,16 +1,25 @@
-//! hosts.yaml.
+//! hosts.yaml. Every other kind of inventory is put into its keys, and so passes the same checks.
+
+mod ansible;
+mod form;
+mod list;
+#[cfg(test)]
+mod other_forms_tests;
+mod roster;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fleet_proto::container::ENGINE_VARIABLE;
-use fleet_reports::hostlist::{self, MAX_HOSTS};
-use indexmap::IndexMap;
+use fleet_reports::hostlist;
+use fleet_reports::text::excerpt;
 use serde::Deserialize;
 
 use super::{Host, SshOptions, Transport, is_variable_name};
 use crate::yaml::{Located, OneOrMany, Source};
+use form::Form;
+use roster::Roster;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,56 +64,36 @@ pub fn read(path: &Path) -> Result<Vec<Host>> {
 }
 
 fn parse(source: &Source, folder: &Path) -> Result<Vec<Host>> {
-    let file: HostsFile = source.parse()?;
-    if let Some(defaults) = file.defaults.as_ref().filter(|defaults| defaults.name.is_some()) {
-        return Err(defaults.origin.error("`name` belongs to a host, not to the defaults"));
+    let mut roster = Roster::new(folder);
+    match source.parse::<HostsFile>() {
+        Ok(file) => file.enrol(&mut roster)?,
+        Err(error) => match form::of(source)? {
+            Form::Yaml => ansible::yaml::read(source)?.ok_or(error)?.enrol(&mut roster)?,
+            Form::AnsibleIni => ansible::ini::read(source)?.enrol(&mut roster)?,
+            Form::List => list::read(source, &mut roster)?,
+        },
     }
-    let defaults = file.defaults.map(|defaults| defaults.value).unwrap_or_default();
-    let mut hosts = IndexMap::new();
-    for Located { origin, value } in file.hosts.value {
-        let keys = match value {
-            Entry::Text(name) => Keys { name: Some(name), ..Keys::default() },
-            Entry::Map(keys) => *keys,
-        };
-        add(&mut hosts, keys, &defaults, folder).map_err(|error| origin.error(error))?;
-    }
-    if hosts.is_empty() {
-        return Err(file.hosts.origin.error("there are no hosts; list them under `hosts`"));
-    }
-    Ok(hosts.into_values().collect())
+    ensure!(!roster.hosts.is_empty(), "{} lists no hosts", source.name);
+    Ok(roster.hosts.into_values().collect())
 }
 
-fn add(hosts: &mut IndexMap<String, Host>, keys: Keys, defaults: &Keys, folder: &Path) -> Result<()> {
-    let names = hostlist::expand(keys.name.as_deref().context("this host has no `name`")?)?;
-    ensure!(!names.is_empty(), "this host's name is empty");
-    ensure!(hosts.len() + names.len() <= MAX_HOSTS, "there are more than {MAX_HOSTS} hosts");
-    let addresses = one_each(keys.address.as_ref().or(defaults.address.as_ref()), &names)?;
-    let peer_addresses = one_each(keys.peer_address.as_ref().or(defaults.peer_address.as_ref()), &names)?;
-    let common = settings(keys, defaults.clone(), folder)?;
-
-    for ((name, address), peer_address) in names.into_iter().zip(addresses).zip(peer_addresses) {
-        let host = Host { address: address.unwrap_or_else(|| name.clone()), peer_address, name, ..common.clone() };
-        for word in [&host.name, &host.address].into_iter().chain(&host.peer_address).chain(&host.ssh.user) {
-            let plain = word.chars().all(|letter| letter.is_alphanumeric() || "._-:@%+".contains(letter));
-            ensure!(
-                plain && !word.starts_with('-') && !word.is_empty(),
-                "{word:?} cannot be a host's name, address or user"
-            );
+impl HostsFile {
+    fn enrol(self, roster: &mut Roster) -> Result<()> {
+        if let Some(defaults) = self.defaults.as_ref().filter(|defaults| defaults.name.is_some()) {
+            return Err(defaults.origin.error("`name` belongs to a host, not to the defaults"));
         }
-        if let Some(earlier) = hosts.insert(host.name.clone(), host.clone()) {
-            ensure!(earlier == host, "{} is listed twice, with different settings", host.name);
+        if self.hosts.is_empty() {
+            return Err(self.hosts.origin.error("there are no hosts; list them under `hosts`"));
         }
-    }
-    Ok(())
-}
-
-/// An address is one for all names, or a host list with one for each.
-fn one_each(address: Option<&String>, names: &[String]) -> Result<Vec<Option<String>>> {
-    let Some(address) = address else { return Ok(vec![None; names.len()]) };
-    match hostlist::expand(address)?.as_slice() {
-        [only] => Ok(vec![Some(only.clone()); names.len()]),
-        each if each.len() == names.len() => Ok(each.iter().cloned().map(Some).collect()),
-        each => bail!("`{address}` gives {} addresses for {} names", each.len(), names.len()),
+        roster.defaults = self.defaults.map(|defaults| defaults.value).unwrap_or_default();
+        for Located { origin, value } in self.hosts.value {
+            let keys = match value {
+                Entry::Text(name) => Keys { name: Some(name), ..Keys::default() },
+                Entry::Map(keys) => *keys,
+            };
+            roster.add(keys).map_err(|error| origin.error(error))?;
+        }
+        Ok(())
     }
 }
 
@@ -153,6 +142,10 @@ fn agent_dir(dir: &str) -> Result<String> {
     );
     ensure!(!clean.contains(char::is_control), "`dir` holds a control character");
     Ok(clean)
+}
+
+fn port(text: &str) -> Result<u16> {
+    text.parse().ok().filter(|port| *port > 0).with_context(|| format!("`{}` is not a port", excerpt(text)))
 }
 
 fn port_range(text: &str) -> Result<(u16, u16)> {

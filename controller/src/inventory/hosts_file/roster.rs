@@ -1,0 +1,72 @@
+//! Gathers an inventory's entries into hosts, each once and within the limits.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use fleet_reports::hostlist::{self, MAX_HOSTS};
+use fleet_reports::units::format_size;
+use indexmap::IndexMap;
+
+use super::{Host, Keys, settings};
+
+/// Each host has its own copy of its settings, so a small file could otherwise fill the memory.
+const MAX_BYTES: usize = 512 << 20;
+/// What a label or a list's item takes besides its text.
+const ITEM_BYTES: usize = 100;
+
+pub struct Roster<'a> {
+    /// The one that the inventory is in.
+    pub(super) folder: &'a Path,
+    pub(super) defaults: Keys,
+    pub(super) hosts: IndexMap<String, Host>,
+    bytes: usize,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(folder: &'a Path) -> Self {
+        Self { folder, defaults: Keys::default(), hosts: IndexMap::new(), bytes: 0 }
+    }
+
+    pub fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.bytes = self.bytes.saturating_add(bytes);
+        ensure!(self.bytes <= MAX_BYTES, "the settings of all hosts take more than {}", format_size(MAX_BYTES as u64));
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, keys: Keys) -> Result<()> {
+        let names = hostlist::expand(keys.name.as_deref().context("this host has no `name`")?)?;
+        ensure!(!names.is_empty(), "this host's name is empty");
+        let addresses = one_each(keys.address.as_ref().or(self.defaults.address.as_ref()), &names)?;
+        let peer_addresses = one_each(keys.peer_address.as_ref().or(self.defaults.peer_address.as_ref()), &names)?;
+        let common = settings(keys, self.defaults.clone(), self.folder)?;
+        let items = common.labels.len() + common.env.len() + common.nics.len() + common.container_args.len();
+        self.spend((format!("{common:?}").len() + items * ITEM_BYTES).saturating_mul(names.len()))?;
+
+        for ((name, address), peer_address) in names.into_iter().zip(addresses).zip(peer_addresses) {
+            let host = Host { address: address.unwrap_or_else(|| name.clone()), peer_address, name, ..common.clone() };
+            for word in [&host.name, &host.address].into_iter().chain(&host.peer_address).chain(&host.ssh.user) {
+                let plain = word.chars().all(|letter| letter.is_alphanumeric() || "._-:@%+".contains(letter));
+                ensure!(
+                    plain && !word.starts_with('-') && !word.is_empty(),
+                    "{word:?} cannot be a host's name, address or user"
+                );
+            }
+            match self.hosts.get(&host.name) {
+                Some(earlier) => ensure!(*earlier == host, "{} is listed twice, with different settings", host.name),
+                None if self.hosts.len() == MAX_HOSTS => bail!("there are more than {MAX_HOSTS} hosts"),
+                None => self.hosts.extend([(host.name.clone(), host)]),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An address is one for all names, or a host list with one for each.
+fn one_each(address: Option<&String>, names: &[String]) -> Result<Vec<Option<String>>> {
+    let Some(address) = address else { return Ok(vec![None; names.len()]) };
+    match hostlist::expand(address)?.as_slice() {
+        [only] => Ok(vec![Some(only.clone()); names.len()]),
+        each if each.len() == names.len() => Ok(each.iter().cloned().map(Some).collect()),
+        each => bail!("`{address}` gives {} addresses for {} names", each.len(), names.len()),
+    }
+}
