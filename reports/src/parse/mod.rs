@@ -170,6 +170,18 @@ impl Rules {
     }
 
     pub fn read(&self, stdout: &str, stderr: &str) -> Result<Vec<Figure>> {
+        self.figures(stdout, stderr).map_err(|error| {
+            // Editors drop the last line end, but so does a cut in the middle of a number. Only the user knows which.
+            let lacks_line_end = self.imported && self.figures(&format!("{stdout}\n"), stderr).is_ok();
+            if lacks_line_end {
+                error.context("its last line has no line end; add one if that line is whole")
+            } else {
+                error
+            }
+        })
+    }
+
+    fn figures(&self, stdout: &str, stderr: &str) -> Result<Vec<Figure>> {
         let stdout = self.plain(stdout);
         let output = format!("{stdout}\n{}", self.plain(stderr));
         self.screen(&output)?;

@@ -140,3 +140,11 @@ fn rocshmem_gives_one_result_in_every_format() {
         assert!(rocshmem("latency", &table("PingPong", &[("4", "0.00 inf inf")])).is_err());
     }
 }
+
+#[test]
+fn an_imported_log_that_lacks_only_its_last_line_end_is_told_so() {
+    let rules = Rules { imported: true, ..ucx_rules("latency") };
+    let error = rules.read(TAG_LAT.trim_end(), "").unwrap_err();
+    assert!(error.is::<Incomplete>() && error.to_string().contains("no line end"), "{error:#}");
+    assert!(!refusal(&rules, &TAG_LAT[..TAG_LAT.rfind("Final").unwrap()]).contains("line end"));
+}
