@@ -69,6 +69,8 @@ impl Reader {
 
 #[cfg(test)]
 mod tests {
+    use rand::prelude::*;
+
     use super::*;
 
     #[test]
@@ -89,6 +91,35 @@ mod tests {
             let mut after = Reader::open(task.path(), before.offset()).unwrap();
             seen.extend(std::iter::from_fn(|| after.next().unwrap()));
             assert_eq!(seen, records, "cut at {cut}");
+        }
+    }
+
+    #[test]
+    fn a_reader_that_follows_a_growing_journal_and_reconnects_sees_each_record_once() {
+        let mut random = StdRng::seed_from_u64(8);
+        for _ in 0..30 {
+            let task = tempfile::tempdir().unwrap();
+            // Lengths take one to three bytes, and the longest records span several reads.
+            let mut record =
+                |byte| Kind::Stdout(vec![byte; random.random_range(0..400_000) >> random.random_range(0..19)]);
+            let records: Vec<_> = (120..140).map(&mut record).collect();
+            create(task.path()).unwrap();
+            let mut writer = Writer::open(task.path()).unwrap();
+            records.iter().for_each(|record| writer.append(record.clone()).unwrap());
+            let whole = std::fs::read(task.path().join(NAME)).unwrap();
+            writer.0.set_len(0).unwrap();
+
+            let (mut reader, mut seen, mut rest) = (Reader::open(task.path(), 0).unwrap(), Vec::new(), &whole[..]);
+            while !rest.is_empty() {
+                let size = (random.random_range(0..200_000) >> random.random_range(0..18)).min(rest.len());
+                writer.0.write_all(rest.split_off(..size).unwrap()).unwrap();
+                seen.extend(std::iter::from_fn(|| reader.next().unwrap()).take(random.random_range(0..4)));
+                if random.random_bool(0.3) {
+                    reader = Reader::open(task.path(), reader.offset()).unwrap();
+                }
+            }
+            seen.extend(std::iter::from_fn(|| reader.next().unwrap()));
+            assert!(seen == records && reader.offset() == whole.len() as u64);
         }
     }
 }

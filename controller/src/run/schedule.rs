@@ -84,7 +84,7 @@ pub fn check_size(plan: &Plan, cells: &[Cell], hosts: usize) -> Result<()> {
             let partners = if benchmark.placement == Placement::AllPairs { hosts } else { 1 };
             (cell.each.len() * hosts * partners) as u64 * u64::from(benchmark.repeat)
         })
-        .sum();
+        .fold(0, u64::saturating_add);
     ensure!(
         launches <= MAX_LAUNCHES,
         "the plan makes up to {launches} launches on this fleet, and the limit is {MAX_LAUNCHES}"
@@ -277,3 +277,6 @@ fn groups(
     }
     Vec::new()
 }
+
+#[cfg(test)]
+mod tests;

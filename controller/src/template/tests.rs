@@ -32,6 +32,36 @@ fn a_value_reaches_a_real_shell_as_one_unchanged_word() {
 }
 
 #[test]
+fn a_real_shell_sees_each_value_unchanged_whatever_shell_text_surrounds_it() {
+    let mut random = StdRng::seed_from_u64(7);
+    let pieces = ["'", "\"", "`", "$(echo x)", "${HOME}", "\\", ")", "#", "\n", "\nE\n", " ", "*", ";", "a=b", "é"];
+    let silent = [
+        ": \"it's\"",
+        ": '\"' \\'",
+        "# it's {{ v }}",
+        ": <<'E'\n'\"`\nE",
+        ": $((1 << 2))",
+        ": \"$(: ')')\" `:` ${#HOME}",
+    ];
+    let printing = [
+        r"printf '%s\0' {{ v }}",
+        r#"x={{ v }}; printf '%s\0' "$x""#,
+        r"(printf '%s\0' ''{{ v }}'')",
+        r#"x="$(printf %s {{ v }}.)"; printf '%s\0' "${x%.}""#,
+        "printf '%s\\0' <<E {{ v }}\n'\nE",
+    ];
+    for _ in 0..100 {
+        let value: String = (0..random.random_range(0..6)).map(|_| *pieces.choose(&mut random).unwrap()).collect();
+        let mut scope = Scope::new(false);
+        scope.set("v", value.as_str());
+        let text = [&silent[..], &printing].repeat(4).iter().map(|lines| lines.choose(&mut random).unwrap()).join("\n");
+        let script = scope.shell(&template(&text)).unwrap();
+        let printed = std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout;
+        assert_eq!(String::from_utf8(printed).unwrap(), format!("{value}\0").repeat(4), "{script}");
+    }
+}
+
+#[test]
 fn placeholders_outside_quotes_are_filled() {
     for (text, shell) in [
         ("run --x={{ v }} {{ list }} {{ nothing }}", "run --x='a b' x 'y z' "),
