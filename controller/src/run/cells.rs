@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use fleet_proto::facts::{Facts, GpuState, NicPort};
 use fleet_reports::event::{Event, Method, Omission};
 use itertools::Itertools;
@@ -14,6 +14,9 @@ use super::site::{Setting, Site, StackState};
 use crate::hardware::Binding;
 use crate::plan::{Benchmark, Placement, Plan, evaluate_env};
 use crate::template::{Scope, Value, unknown};
+
+/// Cells are made before launches can be counted, so they need a limit of their own.
+const MAX_EACH_IN_PLAN: usize = 1_000_000;
 
 /// One benchmark under one variant.
 pub struct Cell {
@@ -68,6 +71,7 @@ enum Standing {
 /// The cells, and the events that account for all that will not be launched.
 pub fn cells(plan: &Plan, sites: &[Site], live: &[bool]) -> (Vec<Cell>, Vec<Event>) {
     let (mut cells, mut events) = (Vec::new(), Vec::new());
+    let mut listed = 0;
     for (benchmark_index, variant) in (0..plan.benchmarks.len()).cartesian_product(0..plan.variants.len()) {
         let (benchmark, variant_name) = (&plan.benchmarks[benchmark_index], &plan.variants[variant].name);
         let mut cell = Cell {
@@ -96,7 +100,12 @@ pub fn cells(plan: &Plan, sites: &[Site], live: &[bool]) -> (Vec<Cell>, Vec<Even
                 let standing = standing.and_then(|standing| {
                     // The first host speaks for all, so that both ends of a pair agree on `each`.
                     if let (Standing::Ready(unit), true) = (&standing, cell.each.is_empty()) {
+                        ensure!(
+                            listed <= MAX_EACH_IN_PLAN,
+                            "variants and `each` give more than {MAX_EACH_IN_PLAN} launches a repeat"
+                        );
                         let each = benchmark.each(&unit.scope)?;
+                        listed += each.len();
                         method = Some(here.method(unit, &each[0])?);
                         cell.each = each;
                     }

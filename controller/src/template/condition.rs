@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{CONDITION, Scope, Template, describe, is_unknown, word};
+use super::{CONDITION, Scope, Template, describe, is_unknown, limits, word};
 use crate::yaml::Origin;
 
 pub struct Condition {
@@ -24,6 +24,7 @@ impl Condition {
     }
 
     pub fn names(&self) -> Result<Vec<String>> {
+        limits::check_expression(&self.expression).map_err(|error| self.expression.origin.error(error))?;
         let compiled = CONDITION
             .compile_expression(&self.expression)
             .map_err(|error| self.expression.origin.error(describe(error)))?;

@@ -2,6 +2,7 @@
 
 mod condition;
 mod filters;
+mod limits;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub type Data = Located<serde_json::Value>;
 fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(undefined);
+    environment.set_fuel(Some(limits::MAX_STEPS));
     filters::add(&mut environment);
     environment.set_keep_trailing_newline(true);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
@@ -132,10 +134,12 @@ impl Scope {
         if !text.contains('{') {
             return Ok(text.to_owned());
         }
+        limits::check_tags(text)?;
         let template = environment.get_template(text).map_err(describe)?;
         let has_unknowns = self.rehearsal && self.check_names(text, template.undeclared_variables(true))?;
-        template.render(self.context()).or_else(|error| {
-            if has_unknowns { Ok(text.replace("{{ ", "<").replace(" }}", ">")) } else { Err(describe(error)) }
+        limits::render(&template, self.context()).or_else(|error| {
+            let may_work_later = has_unknowns && limits::exceeded(&error).is_none();
+            if may_work_later { Ok(text.replace("{{ ", "<").replace(" }}", ">")) } else { Err(describe(error)) }
         })
     }
 
@@ -170,6 +174,7 @@ impl Scope {
     }
 
     fn evaluate(&self, environment: &Environment, text: &str) -> Result<Value> {
+        limits::check_expression(text)?;
         let expression = environment.compile_expression(text).map_err(describe)?;
         if self.rehearsal && self.check_names(text, expression.undeclared_variables(true))? {
             let known = unknown::avoiding_unknowns(self.context(), |context| expression.eval(context).ok());
@@ -243,6 +248,9 @@ impl Scope {
 }
 
 fn describe(error: minijinja::Error) -> anyhow::Error {
+    if let Some(limit) = limits::exceeded(&error) {
+        return anyhow!(limit);
+    }
     let place = error.range().zip(error.template_source()).and_then(|(range, source)| source.get(range));
     let place =
         place.filter(|place| !place.trim().is_empty()).map(|place| format!(" (at `{place}`)")).unwrap_or_default();

@@ -4,9 +4,12 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
 
 use super::{Origin, Source};
+
+const MAX_DEPTH: usize = 64;
 
 pub struct Node {
     pub origin: Origin,
@@ -31,7 +34,8 @@ pub fn parse(source: &Source) -> Result<Node> {
         with_snippet: false,
         non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         // The default ratio refuses a hosts file that merges one anchor into 200 hosts.
-        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_nodes: 2_000_000, max_events: 4_000_000 },
+        budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false, max_nodes: 2_000_000, max_events: 4_000_000,
+            max_aliases: 1_000_000, max_merge_keys: 1_000_000, max_depth: MAX_DEPTH },
     };
     let root = match serde_saphyr::from_str_with_options::<Spanned<Raw>>(text, options) {
         Ok(root) => root,
@@ -50,8 +54,26 @@ fn explain(source: &Source, error: &serde_saphyr::Error) -> anyhow::Error {
     if [": {{", "- {{", "[{{", ", {{"].iter().any(|start| written.contains(start)) {
         return origin.error("a value that starts with `{{` needs quotes around it");
     }
+    if let Some(limit) = exceeded(error) {
+        return origin.error(limit);
+    }
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     origin.error(message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message))
+}
+
+/// The parser would name its own options.
+fn exceeded(error: &serde_saphyr::Error) -> Option<String> {
+    use serde_saphyr::Error::{AliasError, AliasReplayLimitExceeded, Budget, ExternalMessage};
+    let too_deep = || format!("this is nested more than {MAX_DEPTH} deep");
+    match error {
+        AliasError { error, .. } => exceeded(error),
+        Budget { breach: BudgetBreach::Depth { .. }, .. } => Some(too_deep()),
+        ExternalMessage { msg, .. } if msg.contains("recursion limit") => Some(too_deep()),
+        Budget { .. } | AliasReplayLimitExceeded { .. } => {
+            Some("the file has too many values, counting those that aliases repeat".to_owned())
+        }
+        _ => None,
+    }
 }
 
 fn convert(raw: Spanned<Raw>, source: &Source, text: &str) -> Node {

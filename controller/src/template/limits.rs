@@ -1,0 +1,63 @@
+//! Stops a template that would run for ever, write without end or overflow the stack.
+
+use std::io;
+use std::sync::LazyLock;
+
+use anyhow::{Result, ensure};
+use fleet_reports::units::format_size;
+use minijinja::{Error, ErrorKind, Template, Value};
+use regex::Regex;
+
+pub const MAX_STEPS: u64 = 1_000_000;
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
+/// minijinja limits the depth of brackets, but recurses freely along a chain such as `- - - 1` or `a | b | c`.
+const MAX_OPERATORS: usize = 500;
+
+pub fn check_expression(text: &str) -> Result<()> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|([-+*/%~|.(\[<>=]|\b(?:not|and|or|if|is|in)\b)"#)
+            .expect("valid")
+    });
+    let operators = || TOKEN.captures_iter(text).filter(|token| token.get(1).is_some());
+    ensure!(
+        text.len() <= MAX_OPERATORS || operators().nth(MAX_OPERATORS).is_none(),
+        "an expression has more than {MAX_OPERATORS} operators"
+    );
+    Ok(())
+}
+
+pub fn check_tags(text: &str) -> Result<()> {
+    static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{[{%].*?(?:[%}]\}|$)").expect("valid"));
+    TAG.find_iter(text).try_for_each(|tag| check_expression(tag.as_str()))
+}
+
+pub fn render(template: &Template, context: Value) -> Result<String, Error> {
+    let mut output = Bounded(Vec::new());
+    template.render_captured_to(context, &mut output)?;
+    Ok(String::from_utf8_lossy(&output.0).into_owned())
+}
+
+/// In words, the limit that this error is about.
+pub fn exceeded(error: &Error) -> Option<String> {
+    match error.kind() {
+        ErrorKind::OutOfFuel => Some(format!("a template takes more than {MAX_STEPS} steps")),
+        ErrorKind::WriteFailure => Some(format!("a template gives more than {}", format_size(MAX_OUTPUT_BYTES as u64))),
+        _ => None,
+    }
+}
+
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > MAX_OUTPUT_BYTES {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            self.0.write(bytes)
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
