@@ -5,9 +5,10 @@ mod holds;
 mod ports;
 mod service;
 mod tasks;
+mod tls;
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,10 +16,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use fleet_proto::Mode;
 use fleet_proto::agent_server::AgentServer;
-use futures::{Stream, StreamExt, stream};
+use futures::future::try_join;
+use futures::{StreamExt, stream};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
-use tonic::transport::Server;
+use tonic::transport::{self, Server};
 
 use crate::folder;
 use service::Service;
@@ -41,7 +43,12 @@ pub async fn serve(dir: &Path, mode: Mode) -> Result<()> {
     if mode == Mode::Service {
         File::create(folder::SERVICE_MARK)?;
     }
-    let service = Arc::new(Service::new(&dir, &folder, mode));
+    let (tcp, tls_connections) = tls::Listener::closed();
+    // The socket must still open, or no deploy could mend this.
+    if let Err(error) = tcp.restore().await {
+        let _ = writeln!(io::stderr(), "fleet-agent: {error:#}");
+    }
+    let service = Arc::new(Service::new(&dir, &folder, mode, Some(tcp)));
     service.tasks.clear_up_after_predecessor();
 
     let _ = fs::remove_file(folder::SOCKET);
@@ -51,15 +58,19 @@ pub async fn serve(dir: &Path, mode: Mode) -> Result<()> {
     let connections = stream::poll_fn(move |context| {
         listener.poll_accept(context).map(|accepted| Some(accepted.map(|(socket, _)| socket)))
     });
-    let server =
-        Server::builder().http2_keepalive_interval(Some(PING_INTERVAL)).http2_keepalive_timeout(Some(PING_INTERVAL));
-    run(server, service, connections).await
+    let server = server().http2_keepalive_interval(Some(PING_INTERVAL)).http2_keepalive_timeout(Some(PING_INTERVAL));
+    let grpc = || AgentServer::from_arc(service.clone());
+    let serving = try_join(
+        server.clone().serve_with_incoming(grpc(), connections),
+        server.serve_with_incoming(grpc(), tls_connections),
+    );
+    until_stopped(&service, serving).await
 }
 
 pub async fn serve_private(dir: &Path) -> Result<()> {
     let dir = std::path::absolute(dir)?;
     let folder = tempfile::Builder::new().prefix("private-").tempdir_in(folder::enter(&dir)?)?;
-    let service = Arc::new(Service::new(&dir, folder.path(), Mode::Private));
+    let service = Arc::new(Service::new(&dir, folder.path(), Mode::Private, None));
 
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
@@ -69,18 +80,17 @@ pub async fn serve_private(dir: &Path) -> Result<()> {
         to_stop.stopping.notify_one();
     });
     let connection = stream::iter([UnixStream::from_std(ours)]).chain(stream::pending());
-    run(Server::builder(), service, connection).await
+    until_stopped(&service, server().serve_with_incoming(AgentServer::from_arc(service.clone()), connection)).await
 }
 
-async fn run(
-    server: Server,
-    service: Arc<Service>,
-    connections: impl Stream<Item = io::Result<UnixStream>>,
-) -> Result<()> {
+fn server() -> Server {
+    Server::builder().initial_stream_window_size(4 << 20).initial_connection_window_size(8 << 20)
+}
+
+async fn until_stopped<T>(service: &Service, serving: impl Future<Output = Result<T, transport::Error>>) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
-    let server = server.initial_stream_window_size(4 << 20).initial_connection_window_size(8 << 20);
     tokio::select! {
-        served = server.serve_with_incoming(AgentServer::from_arc(service.clone()), connections) => served?,
+        served = serving => drop(served?),
         _ = terminate.recv() => {}
         () = service.stopping.notified() => {}
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use fleet_proto::agent_server::Agent;
 use fleet_proto::{
-    Blob, CancelRequest, Chunk, CloseRequest, Description, Empty, FactsJson, Gid, GidRequest, JournalEntry, Mode,
-    OpenRequest, PROTOCOL, Port, PortRequest, ProbeRequest, TaskRequest,
+    Blob, CancelRequest, Chunk, CloseRequest, Description, Empty, FactsJson, Gid, GidRequest, JournalEntry,
+    ListenRequest, Mode, OpenRequest, PROTOCOL, Port, PortRequest, ProbeRequest, TaskRequest,
 };
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -17,6 +17,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::blobs;
 use super::holds::Holds;
 use super::tasks::{Tasks, checked_name};
+use super::tls::Listener;
 use crate::folder;
 use crate::probe::{Monitor, Prober, find_gid};
 
@@ -28,12 +29,14 @@ pub struct Service {
     holds: Holds,
     pub tasks: Arc<Tasks>,
     pub stopping: Notify,
+    /// A private agent has none.
+    pub listener: Option<Listener>,
 }
 
 impl Service {
-    pub fn new(dir: &Path, folder: &Path, mode: Mode) -> Self {
+    pub fn new(dir: &Path, folder: &Path, mode: Mode, listener: Option<Listener>) -> Self {
         let tasks = Arc::new(Tasks::new(folder.join("runs")));
-        Self { dir: dir.to_owned(), mode, holds: Holds::default(), tasks, stopping: Notify::new() }
+        Self { dir: dir.to_owned(), mode, holds: Holds::default(), tasks, stopping: Notify::new(), listener }
     }
 
     fn replaced(&self) -> bool {
@@ -145,6 +148,12 @@ impl Agent for Service {
     async fn get(&self, request: Request<Blob>) -> Reply<Self::GetStream> {
         let chunks = self.tasks.blob(request.get_ref()).and_then(|path| blobs::send(&path)).map_err(failed)?;
         Ok(Response::new(chunks.map_err(failed).boxed()))
+    }
+
+    async fn listen(&self, request: Request<ListenRequest>) -> Reply<Empty> {
+        let listener = self.listener.as_ref().ok_or_else(|| failed("a private agent opens no port"))?;
+        listener.set(request.into_inner()).await.map_err(failed)?;
+        Ok(Response::new(Empty {}))
     }
 
     async fn stop(&self, _: Request<Empty>) -> Reply<Empty> {

@@ -1,5 +1,6 @@
 //! Reads a host's facts: from sysfs where it can, and from vendors' libraries in child processes.
 
+mod allocation;
 mod amd;
 mod host;
 pub mod kernel_log;
@@ -89,6 +90,7 @@ impl Prober {
         let mut gpus: Vec<Gpu> = amd.0.into_iter().chain(nvidia.0).collect();
         problems.extend(amd.1.into_iter().chain(nvidia.1));
         gpus.sort_by(|a, b| a.bus.pci.cmp(&b.bus.pci));
+        allocation::hide_others(&mut gpus, |name| std::env::var(name).ok());
         for (index, gpu) in gpus.iter_mut().enumerate() {
             gpu.name = format!("gpu{index}");
             gpu.processes

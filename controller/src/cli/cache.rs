@@ -6,7 +6,6 @@ use fleet_reports::hostlist::{compress, fold};
 use fleet_reports::render::Table;
 use fleet_reports::store::Store;
 use fleet_reports::text::printable;
-use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::json;
 
@@ -36,24 +35,25 @@ pub struct Cache {
 impl Cache {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.check()?;
-        let (fleet, connector) = (self.fleet.fleet(store)?, self.fleet.connector());
+        let (fleet, connector) = (self.fleet.fleet(store)?, self.fleet.connector(store));
         // Pruning holds the host, so that it cannot take a stack from under a run.
         let request = open_request(&format!("cache-{:016x}", rand::random::<u64>()), self.prune);
-        let answers = join_all(fleet.hosts.iter().map(async |host| {
-            let link = Link::open(connector.clone(), host.clone(), request.clone(), Duration::from_secs(30))
-                .await
-                .map_err(|error| error.to_string())?;
-            let prune_after_seconds = self.prune.then(|| self.unused_for.unwrap_or_default().as_secs());
-            let entries = link
-                .ask::<Vec<Entry>>(&Request::List { cache: link.cache_folder(), prune_after_seconds }, Vec::new())
-                .await;
-            link.close().await;
-            entries.map_err(|error| match error {
-                StackError::Host(error) => error.to_string(),
-                StackError::Failed(problem) => problem,
+        let answers = connector
+            .on_each(&fleet, async |host| {
+                let link = Link::open(connector.clone(), host.clone(), request.clone(), Duration::from_secs(30))
+                    .await
+                    .map_err(|error| error.to_string())?;
+                let prune_after_seconds = self.prune.then(|| self.unused_for.unwrap_or_default().as_secs());
+                let entries = link
+                    .ask::<Vec<Entry>>(&Request::List { cache: link.cache_folder(), prune_after_seconds }, Vec::new())
+                    .await;
+                link.close().await;
+                entries.map_err(|error| match error {
+                    StackError::Host(error) => error.to_string(),
+                    StackError::Failed(problem) => problem,
+                })
             })
-        }))
-        .await;
+            .await;
 
         let named = fleet.hosts.iter().map(|host| host.name.as_str()).zip(&answers).collect_vec();
         let hosts = named.iter().map(

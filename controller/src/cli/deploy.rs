@@ -1,21 +1,20 @@
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use fleet_reports::store::Store;
-use futures::future::join_all;
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::FleetArgs;
 use super::output::{Output, folded_lines};
 use super::status::mode_name;
-use crate::deploy::{self, AgentProgram, Change};
+use crate::deploy::{self, Change};
 use crate::exit::Exit;
 use crate::hardware::Catalogue;
-use crate::inventory::{Fleet, RememberedFacts, Transport};
+use crate::inventory::{Fleet, Host, RememberedFacts, Transport};
 use crate::library::Library;
-use crate::link::HostError;
+use crate::link::{Connector, HostError, Programs};
 
 /// Install or upgrade the agent, and remember these hosts as the fleet
 #[derive(clap::Args)]
@@ -71,17 +70,26 @@ impl Deploy {
     }
 
     async fn install(&self, fleet: &Fleet, store: &Store) -> Result<Vec<Outcome>> {
-        let needs_program = fleet.hosts.iter().any(|host| host.transport != Transport::Local);
-        let program = needs_program.then(|| AgentProgram::load(self.agent.as_deref())).transpose()?;
+        let connector = Connector::new(store, self.fleet.accept_new_host_keys, Programs::new(self.agent.clone()));
+        let deployed = || fleet.hosts.iter().filter(|host| !host.transport.is_private());
+        deployed().try_for_each(|host| connector.programs.of(host).map(drop))?;
+        let mut authorities = HashMap::new();
+        for host in deployed().filter(|host| host.transport == Transport::Grpc).unique_by(|host| &host.certificates) {
+            authorities.insert(&host.certificates, connector.authorities.renew(host)?);
+        }
         let catalogue = Catalogue::load(&Library::new(None, None)?)?;
         // Hosts that fail stay in the fleet, so that a run names them instead of passing without them.
         fleet.record(store, None)?;
-        let connector = self.fleet.connector();
+        let authority_of =
+            |host: &Host| authorities.get(&host.certificates).filter(|_| host.transport == Transport::Grpc);
         let results =
-            join_all(fleet.hosts.iter().map(async |host| {
-                deploy::install(Arc::new(connector.session(host).await?), host, program.as_ref()).await
-            }))
-            .await;
+            connector.on_each(fleet, async |host| deploy::install(&connector, host, authority_of(host)).await).await;
+        for (folder, authority) in &authorities {
+            let own = fleet.hosts.iter().zip(&results).filter(|(host, _)| host.certificates == **folder);
+            authority.note_addresses(
+                own.filter_map(|(host, result)| Some((host.address.clone(), result.as_ref().ok()?.address.clone()))),
+            )?;
+        }
         let probed = fleet.hosts.iter().zip(&results).filter_map(|(host, result)| {
             Some((&host.name, catalogue.name_models(result.as_ref().ok()?.facts.clone())))
         });
@@ -90,11 +98,8 @@ impl Deploy {
     }
 
     async fn remove(&self, fleet: &Fleet, store: &Store) -> Result<Vec<Outcome>> {
-        let connector = self.fleet.connector();
-        let results = join_all(
-            fleet.hosts.iter().map(async |host| deploy::remove(Arc::new(connector.session(host).await?), host).await),
-        )
-        .await;
+        let connector = self.fleet.connector(store);
+        let results = connector.on_each(fleet, async |host| deploy::remove(&connector, host).await).await;
         let removed = fleet
             .hosts
             .iter()
@@ -111,7 +116,7 @@ impl Line<'_> {
     fn sentence(&self) -> String {
         let done = match self.change {
             None => return self.error.clone().unwrap_or_default(),
-            Some(Change::NotNeeded) => return "local, so nothing to do".to_owned(),
+            Some(Change::NotNeeded) => return "it needs no deploy".to_owned(),
             Some(Change::Installed) => "installed",
             Some(Change::Upgraded) => "upgraded",
             Some(Change::Restarted) => "restarted",

@@ -8,7 +8,6 @@ use fleet_proto::{Cause, TaskSpec};
 use fleet_reports::hostlist;
 use fleet_reports::store::Store;
 use fleet_reports::text::{count, printable};
-use futures::future::join_all;
 use itertools::Itertools;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -65,15 +64,17 @@ struct Said {
 impl Exec {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.check()?;
-        let (fleet, connector, urgency) = (self.fleet.fleet(store)?, self.fleet.connector(), watch_signals()?);
-        let replies = join_all(fleet.hosts.iter().map(async |host| {
-            let result = unless_killed(&urgency, self.on_host(connector.clone(), host, &urgency)).await;
-            let (said, exit) = result
-                .unwrap_or(Err(HostError::Lost("it did not confirm the kill".to_owned())))
-                .unwrap_or_else(|error| (Said { error: Some(error.to_string()), ..Said::default() }, Exit::NoVerdict));
-            Reply { host: &host.name, said, exit }
-        }))
-        .await;
+        let (fleet, connector, urgency) = (self.fleet.fleet(store)?, self.fleet.connector(store), watch_signals()?);
+        let replies = connector
+            .on_each(&fleet, async |host| {
+                let result = unless_killed(&urgency, self.on_host(connector.clone(), host, &urgency)).await;
+                let (said, exit) =
+                    result.unwrap_or(Err(HostError::Lost("it did not confirm the kill".to_owned()))).unwrap_or_else(
+                        |error| (Said { error: Some(error.to_string()), ..Said::default() }, Exit::NoVerdict),
+                    );
+                Reply { host: &host.name, said, exit }
+            })
+            .await;
         self.output.emit(&serde_json::json!({ "hosts": replies }), || render(&replies))?;
         let interrupted = (*urgency.borrow() > Urgency::CarryOn).then_some(Exit::Interrupted);
         Ok(Exit::worst(replies.iter().map(|reply| reply.exit).chain(interrupted)))

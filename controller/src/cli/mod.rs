@@ -4,6 +4,7 @@ mod baseline;
 mod cache;
 mod check;
 mod deploy;
+mod drain;
 mod exec;
 mod export;
 mod filter;
@@ -27,12 +28,11 @@ use anyhow::Result;
 use clap::Parser;
 use fleet_reports::compare::SideError;
 use fleet_reports::store::Store;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::exit::{Aborted, Exit};
 use crate::inventory::Fleet;
 use crate::library::Library;
-use crate::link::Connector;
+use crate::link::{Connector, Programs, await_wrappers};
 use output::note;
 
 const AFTER_HELP: &str = "Example:
@@ -82,7 +82,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct FleetArgs {
-    /// The hosts file [default: the fleet last deployed, else this machine]
+    /// The hosts file, or `slurm[:FILE]` for this job's nodes [default: the fleet last deployed, else this machine]
     #[arg(long, value_name = "FILE")]
     hosts: Option<PathBuf>,
     /// Only these hosts: a host list, groups, KEY=VALUE or a condition
@@ -108,8 +108,8 @@ impl FleetArgs {
         Ok(fleet)
     }
 
-    fn connector(&self) -> Arc<Connector> {
-        Arc::new(Connector::new(self.accept_new_host_keys))
+    fn connector(&self, store: &Store) -> Arc<Connector> {
+        Arc::new(Connector::new(store, self.accept_new_host_keys, Programs::default()))
     }
 }
 
@@ -158,12 +158,9 @@ pub fn main() -> ExitCode {
 }
 
 fn with_hosts(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
-    // Each host takes a socket, and the usual soft limit is 1,024 files.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command);
+    runtime.block_on(await_wrappers());
     // A name look-up or a passphrase prompt that nobody waits for must not hold up the exit.
     runtime.shutdown_background();
     result

@@ -14,6 +14,7 @@ use fleet_reports::store::Store;
 use fleet_reports::text::{count, printable_json};
 use serde::Serialize;
 
+use super::drain;
 use crate::exit::Exit;
 
 /// A line for the user on standard error.
@@ -111,6 +112,7 @@ enum ReportFormat {
     Csv,
     Junit,
     Hostlist,
+    Drain,
 }
 
 /// For the commands that end in a report.
@@ -137,7 +139,7 @@ impl ReportOutput {
             ReportFormat::Html => render::Format::Html,
             ReportFormat::Csv => render::Format::Csv,
             ReportFormat::Junit => render::Format::Junit,
-            ReportFormat::Hostlist => render::Format::Hostlist,
+            ReportFormat::Hostlist | ReportFormat::Drain => render::Format::Hostlist,
         }
     }
 
@@ -152,7 +154,10 @@ impl ReportOutput {
     }
 
     pub fn emit(&self, report: &Report, runs: &[&Run], store: &Store) -> Result<Exit> {
-        let text = render::render(report, self.format(), runs, store)?;
+        let text = match self.format {
+            Some(ReportFormat::Drain) => drain::commands(report.findings(), runs),
+            _ => render::render(report, self.format(), runs, store)?,
+        };
         self.destination.write(|out| Ok(out.write_all(text.as_bytes())?))?;
         let unplaced =
             report.findings().iter().filter(|own| own.severity > Severity::Warn && own.host_to_drain().is_none());

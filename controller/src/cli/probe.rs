@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use anyhow::Result;
 use console::style;
 use fleet_proto::facts::Facts;
@@ -7,7 +5,6 @@ use fleet_reports::hostlist::compress;
 use fleet_reports::render::item;
 use fleet_reports::store::Store;
 use fleet_reports::text::count;
-use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::json;
 
@@ -17,7 +14,7 @@ use crate::exit::Exit;
 use crate::hardware::{Catalogue, view};
 use crate::inventory::{Fleet, RememberedFacts};
 use crate::library::Library;
-use crate::link::{Agent, HostError};
+use crate::link::HostError;
 use fleet_reports::hostlist::fold;
 
 /// Show each host's hardware and software, with like hosts folded together
@@ -43,9 +40,8 @@ pub async fn probe_hosts(
     library: &Library,
 ) -> Result<Vec<(String, Result<Facts, HostError>)>> {
     let catalogue = Catalogue::load(library)?;
-    let connector = arguments.connector();
-    let probe = async |host| Agent::connect(Arc::new(connector.session(host).await?), host).await?.probe(host).await;
-    let answers = join_all(fleet.hosts.iter().map(|host| probe(host))).await;
+    let connector = arguments.connector(store);
+    let answers = connector.on_each(fleet, async |host| connector.agent(host).await?.probe(host).await).await;
     let answers =
         fleet.names().into_iter().zip(answers.into_iter().map_ok(|facts| catalogue.name_models(facts))).collect_vec();
     // Only a cache, so a folder that we cannot write in is no reason to withhold the answer.

@@ -71,11 +71,12 @@ impl Run {
         let earlier = named.map(|(name, purpose)| Earlier::load(store, name.as_deref(), purpose)).transpose()?;
         let (mut plan, mut fleet) = match &earlier {
             Some(earlier) => {
-                let mut fleet =
-                    self.fleet.fleet_or(earlier.asked.hosts_file.as_deref().filter(|file| file.exists()), store)?;
+                let mut fleet = self
+                    .fleet
+                    .fleet_or(earlier.asked.hosts_file.as_deref().filter(|file| Fleet::is_still_there(file)), store)?;
                 earlier.keep_its_hosts(&mut fleet)?;
                 let plan = earlier.plan(self.configs.library(Some(&earlier.asked.path))?, &self.overrides)?;
-                dry_run::rehearse(&plan, &fleet)?;
+                dry_run::rehearse(&plan, &fleet, self.dry_run)?;
                 (plan, fleet)
             }
             None => self.plan_anew(store).await?,
@@ -94,7 +95,7 @@ impl Run {
             wait: self.wait.unwrap_or_default(),
             earlier,
         };
-        let (run, summary) = run::run(&plan, &fleet, store, self.fleet.connector(), options).await?;
+        let (run, summary) = run::run(&plan, &fleet, store, self.fleet.connector(store), options).await?;
         self.report(&plan, Rc::new(run), summary, store).context(Aborted)
     }
 
@@ -104,7 +105,7 @@ impl Run {
         let library = self.configs.library(Some(path))?;
         let mut plan = Plan::load(path, &library, overrides)?;
         let fleet = self.fleet.fleet(store)?;
-        dry_run::rehearse(&plan, &fleet)?;
+        dry_run::rehearse(&plan, &fleet, self.dry_run)?;
 
         let facts: Vec<_> = match (versions::are_open(&plan), self.dry_run) {
             (false, _) => Vec::new(),

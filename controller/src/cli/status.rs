@@ -1,17 +1,14 @@
-use std::sync::Arc;
-
 use anyhow::Result;
 use fleet_proto::{Description, Mode};
 use fleet_reports::store::Store;
 use fleet_reports::text::count;
-use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::json;
 
 use super::FleetArgs;
 use super::output::{Output, folded_lines};
 use crate::exit::Exit;
-use crate::link::{Agent, HostError};
+use crate::link::HostError;
 
 /// Show who answers, and what runs there
 #[derive(clap::Args)]
@@ -34,11 +31,9 @@ pub fn mode_name(mode: Mode) -> &'static str {
 impl Status {
     pub async fn run(self, store: &Store) -> Result<Exit> {
         self.output.check()?;
-        let (fleet, connector) = (self.fleet.fleet(store)?, self.fleet.connector());
-        let describe =
-            async |host| Ok(Agent::connect(Arc::new(connector.session(host).await?), host).await?.description);
+        let (fleet, connector) = (self.fleet.fleet(store)?, self.fleet.connector(store));
         let answers: Vec<Result<Description, HostError>> =
-            join_all(fleet.hosts.iter().map(|host| describe(host))).await;
+            connector.on_each(&fleet, async |host| Ok(connector.agent(host).await?.description)).await;
 
         let named = || fleet.hosts.iter().map(|host| host.name.as_str()).zip(&answers);
         let hosts = named().map(|(host, answer)| match answer {

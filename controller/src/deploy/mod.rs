@@ -1,48 +1,18 @@
 //! Installs, upgrades and removes one host's agent.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
 use fleet_proto::facts::Facts;
-use fleet_proto::{Empty, Mode};
+use fleet_proto::{Empty, ListenRequest, Mode};
 use itertools::Itertools;
 use serde::Serialize;
 
 use crate::inventory::Host;
 use crate::library;
-use crate::link::{Agent, Attach, HostError, PING_TIMEOUTS, Script, Session};
+use crate::link::{Agent, Attach, Authority, Connector, HostError, PING_TIMEOUTS, Program, Script, Session};
 
-pub struct AgentProgram {
-    bytes: Vec<u8>,
-    hash: String,
-    /// As `uname -m` has it, if we know the ELF machine number.
-    arch: Option<&'static str>,
-}
-
-impl AgentProgram {
-    /// By default the one that was built or installed beside fleetctl.
-    pub fn load(path: Option<&Path>) -> anyhow::Result<Self> {
-        let path: PathBuf = path.map_or_else(
-            || std::env::current_exe().map(|own| own.with_file_name("fleet-agent")),
-            |path| Ok(path.to_owned()),
-        )?;
-        let bytes = std::fs::read(&path);
-        let bytes = bytes.with_context(|| {
-            format!(
-                "cannot read the agent at {} (`cargo build --release` builds it; --agent names another)",
-                path.display()
-            )
-        })?;
-        ensure!(bytes.starts_with(b"\x7fELF") && bytes.len() > 20, "{} is not a Linux program", path.display());
-        let arch = [(62, "x86_64"), (183, "aarch64")]
-            .into_iter()
-            .find(|(machine, _)| bytes[18] == *machine)
-            .map(|(_, arch)| arch);
-        Ok(Self { hash: fleet_agent::hash(&bytes), arch, bytes })
-    }
-}
+const UPLOAD: &str = concat!(include_str!("../link/receive.sh"), include_str!("upload.sh"));
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +23,7 @@ pub enum Change {
     Unchanged,
     Removed,
     Absent,
-    /// The `local` transport brings its own.
+    /// Its transport brings its own.
     NotNeeded,
 }
 
@@ -61,11 +31,12 @@ pub struct Deployed {
     pub change: Change,
     pub mode: Mode,
     pub facts: Facts,
+    /// After ssh_config.
+    pub address: String,
 }
 
 /// What survey.sh found.
 struct Survey {
-    arch: String,
     uid: String,
     dir: String,
     hash: Option<String>,
@@ -79,17 +50,12 @@ fn script(host: &Host, body: &'static str) -> Script {
     Script::new(host, body).with("sudo", &host.sudo.to_string())
 }
 
-fn flag(set: bool) -> &'static str {
-    if set { "yes" } else { "" }
-}
-
 async fn survey(session: &Arc<Session>, host: &Host) -> Result<Survey, HostError> {
     let output = session.run(&script(host, include_str!("survey.sh")), b"").await?;
     let values: HashMap<&str, Vec<&str>> = output.lines().filter_map(|line| line.split_once('=')).into_group_map();
     let value = |key: &str| values.get(key).map(|lines| lines[0].to_owned());
     let hash = value("hash");
     Ok(Survey {
-        arch: value("arch").unwrap_or_default(),
         uid: value("uid").unwrap_or_default(),
         dir: value("dir").unwrap_or_default(),
         service_dir: value("service_dir"),
@@ -128,27 +94,24 @@ impl Survey {
     }
 }
 
-pub async fn install(
-    session: Arc<Session>,
-    host: &Host,
-    program: Option<&AgentProgram>,
-) -> Result<Deployed, HostError> {
-    let change = match (&*session, program) {
-        (Session::Ssh(_), Some(program)) => bring_up_to_date(&session, host, program).await?,
-        _ => Change::NotNeeded,
+/// With an `authority`, the agent listens on its port with a new certificate. Without, it closes any port.
+pub async fn install(connector: &Connector, host: &Host, authority: Option<&Authority>) -> Result<Deployed, HostError> {
+    let ours = |error: anyhow::Error| HostError::Unusable(format!("{error:#}"));
+    let (change, agent) = if host.transport.is_private() {
+        (Change::NotNeeded, connector.agent(host).await?)
+    } else {
+        let session = connector.session(host).await?;
+        let change = bring_up_to_date(&session, host, &*connector.programs.of(host).map_err(ours)?).await?;
+        let mut agent = Agent::attach(session, host, Attach::Starting, *PING_TIMEOUTS.end()).await?.fitting()?;
+        let port = authority.map(|authority| authority.port_for(host)).transpose().map_err(ours)?;
+        agent.client.listen(ListenRequest { port }).await?;
+        (change, agent)
     };
-    let agent = Agent::connect(session, host).await?;
-    Ok(Deployed { change, mode: agent.description.mode(), facts: agent.probe(host).await? })
+    Ok(Deployed { change, mode: agent.description.mode(), facts: agent.probe(host).await?, address: agent.address })
 }
 
-async fn bring_up_to_date(session: &Arc<Session>, host: &Host, program: &AgentProgram) -> Result<Change, HostError> {
+async fn bring_up_to_date(session: &Arc<Session>, host: &Host, program: &Program) -> Result<Change, HostError> {
     let mut found = survey(session, host).await?;
-    if let Some(arch) = program.arch.filter(|arch| *arch != found.arch) {
-        return Err(HostError::Unusable(format!(
-            "its CPU is {}, and this agent is for {arch}; name another with --agent",
-            found.arch
-        )));
-    }
     let target = found.service_dir.clone().unwrap_or_else(|| found.dir.clone());
     let unit = found.service_dir.as_ref().map(|dir| found.unit_for(dir));
     let running = found.daemon.as_ref().map(|daemon| &daemon.description);
@@ -163,11 +126,8 @@ async fn bring_up_to_date(session: &Arc<Session>, host: &Host, program: &AgentPr
     found.require_idle()?;
 
     if upload {
-        let upload =
-            script(host, include_str!("upload.sh")).with("target", &target).with("as_service", flag(unit.is_some()));
-        session
-            .run(&upload.with("size", &program.bytes.len().to_string()).with("hash", &program.hash), &program.bytes)
-            .await?;
+        let upload = program.script(host, UPLOAD).with("target", &target).with_flag("as_service", unit.is_some());
+        session.run(&upload, &program.bytes).await?;
     }
     found.stop_daemon().await?;
     if target != found.dir && found.hash.is_some() {
@@ -183,10 +143,11 @@ async fn bring_up_to_date(session: &Arc<Session>, host: &Host, program: &AgentPr
     })
 }
 
-pub async fn remove(session: Arc<Session>, host: &Host) -> Result<Change, HostError> {
-    if matches!(*session, Session::Local) {
+pub async fn remove(connector: &Connector, host: &Host) -> Result<Change, HostError> {
+    if host.transport.is_private() {
         return Ok(Change::NotNeeded);
     }
+    let session = connector.session(host).await?;
     let mut found = survey(&session, host).await?;
     let start_line = |unit: &str| unit.lines().find(|line| line.starts_with("ExecStart=")).map(str::to_owned);
     let with_service = start_line(&found.unit) == start_line(&found.unit_for(&found.dir));
@@ -200,7 +161,7 @@ pub async fn remove(session: Arc<Session>, host: &Host) -> Result<Change, HostEr
 
 async fn remove_files(session: &Session, host: &Host, dir: &str, with_service: bool) -> Result<(), HostError> {
     session
-        .run(&script(host, include_str!("remove.sh")).with("target", dir).with("with_service", flag(with_service)), b"")
+        .run(&script(host, include_str!("remove.sh")).with("target", dir).with_flag("with_service", with_service), b"")
         .await
         .map(drop)
 }

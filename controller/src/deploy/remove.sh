@@ -13,7 +13,7 @@ if [ -e "$target" ]; then
     set -- "$target"/*/agent.lock
     if [ ! -e "$1" ]; then
         rm -rf "${target:?}/stacks"
-        rm -f "$target/bin/fleet-agent" "$target"/bin/upload.*
+        rm -f "$target"/bin/fleet-agent* "$target"/bin/upload.*
         rmdir "$target/bin" "$target" 2>/dev/null
         [ -z "$with_service" ] || as_root rmdir "$target" 2>/dev/null
     fi

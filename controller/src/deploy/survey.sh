@@ -1,7 +1,6 @@
 # shellcheck shell=dash disable=SC2154
 # Says what is installed and what could be. Changes nothing.
 
-echo "arch=$(uname -m)"
 echo "uid=$(id -u)"
 echo "dir=$dir"
 if is_installed; then echo "hash=$("$dir/bin/fleet-agent" hash 2>/dev/null)"; fi

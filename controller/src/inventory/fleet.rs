@@ -13,7 +13,7 @@ use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Transport, hosts_file};
+use super::{Host, Transport, allocation, hosts_file};
 use crate::plan::host_scope;
 use crate::template::Condition;
 
@@ -25,7 +25,16 @@ pub struct Fleet {
     /// Every label that some host of the file has, whatever `--limit` leaves.
     pub label_names: BTreeSet<String>,
     file: Option<PathBuf>,
-    remembered: bool,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Named,
+    LastDeployed,
+    /// `file` gives only settings.
+    Allocation,
+    ThisMachine,
 }
 
 impl Host {
@@ -61,8 +70,11 @@ impl RememberedFacts {
 
 impl Fleet {
     pub fn choose(file: Option<&Path>, store: &Store) -> Result<Self> {
+        if let Some(settings) = file.and_then(allocation::named_by) {
+            return Ok(Self::new(allocation::hosts(settings.as_deref())?, settings, Origin::Allocation));
+        }
         if let Some(file) = file {
-            return Ok(Self::new(hosts_file::read(file)?, Some(file.to_owned()), false));
+            return Ok(Self::new(hosts_file::read(file)?, Some(file.to_owned()), Origin::Named));
         }
         match store.recall::<Deployed>(DEPLOYED)? {
             Some(Deployed { file, hosts: deployed }) => {
@@ -74,30 +86,37 @@ impl Fleet {
                     "{} no longer lists any deployed host; deploy it again with --hosts",
                     file.display()
                 );
-                Ok(Self::new(hosts, Some(file), true))
+                Ok(Self::new(hosts, Some(file), Origin::LastDeployed))
             }
             None => {
                 let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
                 Ok(Self::new(
                     vec![Host { address: name.clone(), name, transport: Transport::Local, ..Host::default() }],
                     None,
-                    false,
+                    Origin::ThisMachine,
                 ))
             }
         }
     }
 
-    fn new(hosts: Vec<Host>, file: Option<PathBuf>, remembered: bool) -> Self {
+    fn new(hosts: Vec<Host>, file: Option<PathBuf>, origin: Origin) -> Self {
         let label_names = hosts.iter().flat_map(|host| host.labels.keys()).cloned().collect();
-        Self { hosts: hosts.into_iter().map(Arc::new).collect(), label_names, file, remembered }
+        Self { hosts: hosts.into_iter().map(Arc::new).collect(), label_names, file, origin }
     }
 
-    pub fn file(&self) -> Option<&Path> {
-        self.file.as_deref()
+    /// The `--hosts` that gives this fleet again, from any folder.
+    pub fn argument(&self) -> Result<Option<PathBuf>> {
+        let file = self.file.as_ref().map(std::path::absolute).transpose()?;
+        Ok(if self.origin == Origin::Allocation { Some(allocation::name(file.as_deref())) } else { file })
+    }
+
+    /// Whether a stored `argument` can still be used.
+    pub fn is_still_there(argument: &Path) -> bool {
+        allocation::named_by(argument).is_some() || argument.exists()
     }
 
     pub fn is_this_machine(&self) -> bool {
-        self.file.is_none()
+        self.origin == Origin::ThisMachine
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -105,19 +124,20 @@ impl Fleet {
     }
 
     pub fn describe(&self) -> String {
-        let Some(file) = &self.file else { return format!("this machine ({})", self.hosts[0].name) };
-        let shown = std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);
-        format!(
-            "{} from {}{}",
-            count(self.hosts.len(), "host"),
-            shown.display(),
-            if self.remembered { " (last deployed)" } else { "" }
-        )
+        let here = std::env::current_dir().unwrap_or_default();
+        let file = self.file.as_ref().map(|file| file.strip_prefix(&here).unwrap_or(file).display());
+        let (hosts, file) = (count(self.hosts.len(), "host"), file.map(|file| file.to_string()).unwrap_or_default());
+        match self.origin {
+            Origin::Named => format!("{hosts} from {file}"),
+            Origin::LastDeployed => format!("{hosts} from {file} (last deployed)"),
+            Origin::Allocation => format!("{hosts} of this Slurm job"),
+            Origin::ThisMachine => format!("this machine ({})", self.hosts[0].name),
+        }
     }
 
     /// Notes that these hosts were deployed, or that `removed` no longer are.
     pub fn record(&self, store: &Store, removed: Option<&[&str]>) -> Result<()> {
-        let Some(file) = self.file.as_ref().map(std::path::absolute).transpose()? else { return Ok(()) };
+        let Some(file) = self.argument()?.filter(|_| self.origin != Origin::Allocation) else { return Ok(()) };
         let same_file = store.recall::<Deployed>(DEPLOYED).ok().flatten().filter(|deployed| deployed.file == file);
         if removed.is_some() && same_file.is_none() {
             return Ok(());

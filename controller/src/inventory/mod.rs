@@ -1,5 +1,6 @@
 //! Which hosts a command is for, and how each is reached.
 
+mod allocation;
 mod fleet;
 mod hosts_file;
 
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub use allocation::allocated_nodes;
 pub use fleet::{Fleet, RememberedFacts};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +20,13 @@ pub struct Host {
     pub labels: BTreeMap<String, String>,
     pub transport: Transport,
     pub ssh: SshOptions,
+    /// For the `command` transport: what comes before the shell's name.
+    pub command: Vec<String>,
+    pub grpc_port: u16,
+    /// For the `grpc` transport: a folder to use instead of the store's.
+    pub certificates: Option<PathBuf>,
+    /// The agent's program for this host, as a file here.
+    pub agent: Option<PathBuf>,
     pub sudo: bool,
     /// `None` unsets a variable.
     pub env: BTreeMap<String, Option<String>>,
@@ -58,6 +67,16 @@ pub enum Transport {
     #[default]
     Ssh,
     Local,
+    Command,
+    Slurm,
+    Grpc,
+}
+
+impl Transport {
+    /// Its agent is not deployed, and ends with its connection.
+    pub fn is_private(self) -> bool {
+        matches!(self, Self::Local | Self::Slurm)
+    }
 }
 
 /// Shells pass on only such names.

@@ -7,15 +7,15 @@ use std::time::Duration;
 use fleet_proto::agent_client::AgentClient;
 use fleet_proto::facts::Facts;
 use fleet_proto::{Description, Empty, PROTOCOL, ProbeRequest};
-use fleet_reports::text::printable;
+use fleet_reports::text::{excerpt, printable};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tonic::transport::{Channel, Endpoint};
 
-use super::shell::Shell;
 use super::{HostError, Script, Session};
 use crate::hardware::probe_request;
-use crate::inventory::Host;
+use crate::inventory::{Host, Transport};
+use crate::ssh::Stream;
 
 /// How long a host may leave a ping unanswered before its connection counts as broken.
 pub const PING_TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(4)..=Duration::from_secs(20);
@@ -25,7 +25,10 @@ pub type Client = AgentClient<Channel>;
 pub struct Agent {
     pub client: Client,
     pub description: Description,
-    pub session: Arc<Session>,
+    /// Where other hosts reach its host, as far as the transport knows.
+    pub address: String,
+    /// The connection lasts no longer than this.
+    pub(super) _session: Option<Arc<Session>>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,52 +38,43 @@ pub enum Attach {
 }
 
 const ATTACH: &str = r#"is_installed || fail 'it has no agent; run `fleetctl deploy`'
+[ -z "$tell_address" ] || printf '\naddress=%s\n' "$(getent hosts "$(uname -n)" 2>/dev/null)"
 exec "$dir/bin/fleet-agent" attach --dir "$dir" $flag"#;
 
-const SERVE_PRIVATELY: &str = r#"make_private "$dir"
-exec "$program" serve --private --dir "$dir""#;
-
 impl Agent {
-    /// Fails if the agent is too old or too new to work with.
-    pub async fn connect(session: Arc<Session>, host: &Host) -> Result<Self, HostError> {
-        Self::connect_with(session, host, *PING_TIMEOUTS.end()).await
-    }
-
-    pub async fn connect_with(session: Arc<Session>, host: &Host, ping_timeout: Duration) -> Result<Self, HostError> {
-        let agent = Self::attach(session, host, Attach::Starting, ping_timeout).await?;
-        if agent.description.protocol != PROTOCOL {
-            let version = fleet_reports::text::excerpt(&agent.description.version);
-            return Err(HostError::Unusable(format!(
-                "its agent ({version}) does not fit this fleetctl; run `fleetctl deploy`"
-            )));
-        }
-        Ok(agent)
-    }
-
+    /// To a deployed agent.
     pub async fn attach(
         session: Arc<Session>,
         host: &Host,
         attach: Attach,
         ping_timeout: Duration,
     ) -> Result<Self, HostError> {
-        let script = match (&*session, attach) {
-            (Session::Local, _) => {
-                Script::new(host, SERVE_PRIVATELY).with("program", &format!("/proc/{}/exe", std::process::id()))
-            }
-            (_, Attach::Starting) => Script::new(host, ATTACH).with("flag", ""),
-            (_, Attach::OnlyIfRunning) => Script::new(host, ATTACH).with("flag", "--if-running"),
+        // A pod's or a container's name may mean nothing to the others.
+        let asks = host.transport == Transport::Command && host.address == host.name && host.peer_address.is_none();
+        let flag = if matches!(attach, Attach::OnlyIfRunning) { "--if-running" } else { "" };
+        let script = Script::new(host, ATTACH).with("flag", flag).with_flag("tell_address", asks);
+        let shell = session.start(&script).await?;
+        let told = shell.said("address").and_then(|line| line.split(' ').next()?.parse::<std::net::IpAddr>().ok());
+        let address = match (&*session, told.filter(|address| asks && !address.is_loopback())) {
+            (Session::Ssh(session), _) => session.hostname.clone(),
+            (_, told) => told.map_or(host.address.clone(), |address| address.to_string()),
         };
-        let Shell { stream, .. } = session.start(&script).await?;
+        Ok(Self { _session: Some(session), ..Self::over(shell.stream, address, ping_timeout).await? })
+    }
 
+    pub(super) async fn over(
+        stream: impl Stream + 'static,
+        address: String,
+        ping_timeout: Duration,
+    ) -> Result<Self, HostError> {
         // tonic would reconnect by itself, but a new connection has to open the run again first.
         let mut stream = Some(TokioIo::new(stream));
         let only_once = tower::service_fn(move |_| {
             std::future::ready(stream.take().ok_or_else(|| std::io::Error::other("closed")))
         });
-        let endpoint = Endpoint::from_static("http://agent")
+        let channel = Endpoint::from_static("http://agent")
             .http2_keep_alive_interval(ping_timeout / 4)
-            .keep_alive_timeout(ping_timeout);
-        let channel = endpoint
+            .keep_alive_timeout(ping_timeout)
             .keep_alive_while_idle(true)
             .initial_stream_window_size(2 << 20)
             .initial_connection_window_size(4 << 20)
@@ -89,7 +83,20 @@ impl Agent {
             .map_err(anyhow::Error::from)?;
         let mut client = AgentClient::new(channel);
         let description = client.describe(Empty {}).await?.into_inner();
-        Ok(Self { client, description, session })
+        Ok(Self { client, description, address, _session: None })
+    }
+
+    /// Fails if the agent is too old or too new to work with.
+    pub fn fitting(self) -> Result<Self, HostError> {
+        if self.description.protocol == PROTOCOL {
+            return Ok(self);
+        }
+        let version = excerpt(&self.description.version);
+        Err(HostError::Unusable(format!("its agent ({version}) does not fit this fleetctl; run `fleetctl deploy`")))
+    }
+
+    pub async fn probe(&self, host: &Host) -> Result<Facts, HostError> {
+        probe(self.client.clone(), host, "").await
     }
 }
 
@@ -109,11 +116,5 @@ fn made_printable(json: Value) -> Value {
             fields.into_iter().map(|(key, field)| (printable(&key), made_printable(field))).collect()
         }
         other => other,
-    }
-}
-
-impl Agent {
-    pub async fn probe(&self, host: &Host) -> Result<Facts, HostError> {
-        probe(self.client.clone(), host, "").await
     }
 }

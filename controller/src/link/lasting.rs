@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tonic::Streaming;
 
 use super::agent::{self, Client};
-use super::{Agent, Connector, HostError, PING_TIMEOUTS, Session};
-use crate::inventory::{Host, Transport};
+use super::{Agent, Connector, HostError, PING_TIMEOUTS};
+use crate::inventory::Host;
 use crate::plan::Secrets;
 
 /// How many connections in a row may break before a call gets anywhere.
@@ -59,7 +59,7 @@ async fn connect(
     patience: Duration,
 ) -> Result<Arc<Connection>, HostError> {
     let ping_timeout = patience.clamp(*PING_TIMEOUTS.start(), *PING_TIMEOUTS.end());
-    let mut agent = Agent::connect_with(Arc::new(connector.session(host).await?), host, ping_timeout).await?;
+    let mut agent = connector.agent_with(host, ping_timeout).await?;
     let open = agent.client.open(run.clone()).await?.into_inner();
     Ok(Arc::new(Connection { agent, _open: open.into() }))
 }
@@ -93,11 +93,7 @@ impl Link {
         patience: Duration,
     ) -> Result<Self, HostError> {
         let connection = connect(&connector, &host, &run, patience).await?;
-        let peer_address = host.peer_address.clone().unwrap_or_else(|| match &*connection.agent.session {
-            Session::Ssh(session) => session.hostname.clone(),
-            Session::Local if host.address == host.name => connection.agent.description.hostname.clone(),
-            Session::Local => host.address.clone(),
-        });
+        let peer_address = host.peer_address.clone().unwrap_or_else(|| connection.agent.address.clone());
         Ok(Self {
             host,
             peer_address,
@@ -128,14 +124,11 @@ impl Link {
     async fn connection(&self, broken: Option<&Arc<Connection>>) -> Result<Arc<Connection>, HostError> {
         let mut current = self.connection.lock().await;
         if current.as_ref().ok().zip(broken).is_some_and(|(current, broken)| Arc::ptr_eq(current, broken)) {
-            *current = match self.host.transport {
-                Transport::Local => Err(HostError::Lost("its agent died".to_owned())),
-                Transport::Ssh => {
-                    persist(self.patience, async || {
-                        connect(&self.connector, &self.host, &self.run, self.patience).await
-                    })
+            *current = if self.host.transport.is_private() {
+                Err(HostError::Lost("its agent died".to_owned()))
+            } else {
+                persist(self.patience, async || connect(&self.connector, &self.host, &self.run, self.patience).await)
                     .await
-                }
             };
         }
         current.clone()

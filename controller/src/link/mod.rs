@@ -1,17 +1,27 @@
 //! From a host to a conversation with its agent, whatever the transport.
 
 mod agent;
+mod certificates;
+mod connector;
 mod lasting;
+mod program;
 mod shell;
+mod slurm;
 mod stack;
+mod tls;
 mod transfer;
+mod wrapper;
 
 use fleet_reports::text::printable;
 
 pub use agent::{Agent, Attach, PING_TIMEOUTS};
+pub use certificates::Authority;
+pub use connector::Connector;
 pub use lasting::{Link, Urgency};
-pub use shell::{Connector, Script, Session};
+pub use program::{Program, Programs};
+pub use shell::{Script, Session};
 pub use stack::{News, StackError};
+pub use wrapper::await_wrappers;
 
 /// Why a host can do nothing for us. Each completes a sentence that starts with the host's name.
 #[derive(Clone, Debug, thiserror::Error)]

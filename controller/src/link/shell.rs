@@ -3,52 +3,31 @@
 //! A script goes to `sh` on standard input, so it does not matter what the login shell is, and
 //! whatever that prints comes before the script's ready marker.
 
-use std::process::Stdio;
 use std::time::Duration;
 
+use anyhow::Context;
 use fleet_proto::READY_MARKER;
 use fleet_reports::text::last_line;
 use russh::ChannelMsg;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
 use super::HostError;
-use crate::inventory::{Host, Transport};
-use crate::ssh::{self, Ssh, Stream};
+use super::wrapper::Wrapper;
+use crate::inventory::Host;
+use crate::ssh::{self, Stream};
 use crate::template::quote;
 
+const BEGUN_MARKER: &str = "--fleet-begun-7c1e--";
 const DONE_MARKER: &str = "--fleet-done-7c1e--";
 /// Login shells on a busy NFS home are slow.
 const START_TIME: Duration = Duration::from_secs(60);
 const SCRIPT_TIME: Duration = Duration::from_secs(600);
 const MAX_TEXT: usize = 1 << 20;
 
-pub struct Connector {
-    ssh: Ssh,
-    handshakes: Semaphore,
-}
-
 pub enum Session {
     Ssh(Box<ssh::Session>),
-    Local,
-}
-
-impl Connector {
-    pub fn new(accept_new_host_keys: bool) -> Self {
-        // More at once would only make each one's time-out count the others' arithmetic.
-        Self { ssh: Ssh::new(accept_new_host_keys), handshakes: Semaphore::new(256) }
-    }
-
-    pub async fn session(&self, host: &Host) -> Result<Session, HostError> {
-        match host.transport {
-            Transport::Local => Ok(Session::Local),
-            Transport::Ssh => {
-                let _turn = self.handshakes.acquire().await;
-                Ok(Session::Ssh(Box::new(self.ssh.connect(&host.address, &host.ssh).await?)))
-            }
-        }
-    }
+    Wrapped(Wrapper),
 }
 
 /// Shell text that starts with folder.sh, and so knows `$dir`.
@@ -59,7 +38,9 @@ pub struct Script {
 
 impl Script {
     pub fn new(host: &Host, body: &'static str) -> Self {
-        Self { variables: String::new(), body }.with("configured_dir", host.dir.as_deref().unwrap_or_default())
+        Self { variables: String::new(), body }
+            .with("ready_marker", READY_MARKER)
+            .with("configured_dir", host.dir.as_deref().unwrap_or_default())
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -67,9 +48,19 @@ impl Script {
         self
     }
 
+    /// For `[ -n "$name" ]`.
+    pub fn with_flag(self, name: &str, set: bool) -> Self {
+        self.with(name, if set { "yes" } else { "" })
+    }
+
     /// One compound command, so that the shell has read all of it before anything else reads the input.
     fn text(&self, before: &str, after: &str) -> String {
-        format!("{{\n{}{}\n{before}\n{}\n{after}\nexit\n}}\n", self.variables, include_str!("folder.sh"), self.body)
+        format!(
+            "{{\necho {BEGUN_MARKER}\n{}{}\n{before}\n{}\n{after}\nexit\n}}\n",
+            self.variables,
+            include_str!("folder.sh"),
+            self.body
+        )
     }
 }
 
@@ -77,20 +68,22 @@ impl Script {
 pub struct Shell {
     pub stream: BufReader<Box<dyn Stream>>,
     /// Finishes with the end of its standard error.
-    pub errors: JoinHandle<Vec<u8>>,
+    errors: JoinHandle<Vec<u8>>,
+    /// What came before the ready marker.
+    preamble: Vec<u8>,
+    is_wrapped: bool,
 }
 
 impl Session {
     /// For a script that prints the ready marker itself, and then talks.
     pub async fn start(&self, script: &Script) -> Result<Shell, HostError> {
-        self.start_text(&script.text("", "")).await
+        self.spawn().await?.until_ready(script.text("", "").as_bytes()).await
     }
 
     /// Runs a script to its end, and gives what it printed.
     pub async fn run(&self, script: &Script, input: &[u8]) -> Result<String, HostError> {
-        let mut shell = self
-            .start_text(&script.text(&format!("echo; echo {READY_MARKER}"), &format!("echo {DONE_MARKER}")))
-            .await?;
+        let text = script.text(&format!("echo; echo {READY_MARKER}"), &format!("echo {DONE_MARKER}"));
+        let mut shell = self.spawn().await?.until_ready(text.as_bytes()).await?;
         let (mut reader, mut writer) = tokio::io::split(&mut shell.stream);
         let mut output = Vec::new();
         let talk = async {
@@ -110,42 +103,12 @@ impl Session {
         }
     }
 
-    async fn start_text(&self, text: &str) -> Result<Shell, HostError> {
-        let start = async {
-            let mut shell = self.spawn().await?;
-            let _ = shell.stream.write_all(text.as_bytes()).await;
-            let mut banner = Vec::new();
-            while !banner.ends_with(format!("{READY_MARKER}\n").as_bytes()) {
-                let room = MAX_TEXT.saturating_sub(banner.len()) as u64;
-                if !matches!((&mut shell.stream).take(room).read_until(b'\n', &mut banner).await, Ok(1..)) {
-                    return Err(shell.failure(&banner).await);
-                }
-            }
-            Ok(shell)
-        };
-        tokio::time::timeout(START_TIME, start)
-            .await
-            .map_err(|_| HostError::Unreachable("its login shell did not start our command".to_owned()))?
-    }
-
     async fn spawn(&self) -> anyhow::Result<Shell> {
         let (stream, errors): (Box<dyn Stream>, _) = match self {
-            Self::Local => {
-                let mut shell = tokio::process::Command::new("/bin/sh");
-                // A group of its own: Ctrl-C is for the controller, which then ends the tasks in good order.
-                let mut child = shell
-                    .stdin(Stdio::piped())
-                    .stdout(Stdio::piped())
-                    .stderr(Stdio::piped())
-                    .process_group(0)
-                    .spawn()?;
-                let stream = tokio::io::join(child.stdout.take().expect("piped"), child.stdin.take().expect("piped"));
-                let errors =
-                    async move { child.wait_with_output().await.map(|output| output.stderr).unwrap_or_default() };
-                (Box::new(stream), tokio::spawn(errors))
-            }
+            Self::Wrapped(wrapper) => wrapper.spawn().await?,
             Self::Ssh(session) => {
-                let (mut incoming, outgoing) = session.exec("exec /bin/sh").await?.split();
+                let channel = tokio::time::timeout(START_TIME, session.exec("exec /bin/sh")).await;
+                let (mut incoming, outgoing) = channel.context("its sshd did not open a session")??.split();
                 let (output, mut sink) = tokio::io::duplex(64 << 10);
                 let stream = tokio::io::join(output, Box::pin(outgoing.make_writer()));
                 let errors = async move {
@@ -166,18 +129,56 @@ impl Session {
                 (Box::new(stream), tokio::spawn(errors))
             }
         };
-        Ok(Shell { stream: BufReader::new(stream), errors })
+        Ok(Shell {
+            stream: BufReader::new(stream),
+            errors,
+            preamble: Vec::new(),
+            is_wrapped: matches!(self, Self::Wrapped(_)),
+        })
     }
 }
 
 impl Shell {
-    async fn failure(self, output: &[u8]) -> HostError {
-        let errors = tokio::time::timeout(Duration::from_secs(2), self.errors)
+    /// Sends `input`, and reads up to the next ready marker.
+    pub async fn until_ready(mut self, input: &[u8]) -> Result<Self, HostError> {
+        let mut said = Vec::new();
+        let talk = async {
+            let _ = self.stream.write_all(input).await;
+            while !said.ends_with(format!("{READY_MARKER}\n").as_bytes()) {
+                let room = MAX_TEXT.saturating_sub(said.len()) as u64;
+                if !matches!((&mut self.stream).take(room).read_until(b'\n', &mut said).await, Ok(1..)) {
+                    return false;
+                }
+            }
+            true
+        };
+        let is_ready = tokio::time::timeout(START_TIME, talk)
             .await
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_default();
-        match [&errors, output].into_iter().find_map(|bytes| last_line(&String::from_utf8_lossy(bytes))) {
+            .map_err(|_| HostError::Unreachable("its login shell did not start our command".to_owned()))?;
+        self.preamble.extend(&said);
+        if is_ready { Ok(self) } else { Err(self.failure(&said).await) }
+    }
+
+    /// The value of a line `key=value` that the script printed before its marker.
+    pub fn said(&self, key: &str) -> Option<&str> {
+        let lines = self.preamble.rsplit(|byte| *byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
+        lines
+            .take_while(|line| !line.ends_with(BEGUN_MARKER))
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    async fn failure(self, output: &[u8]) -> HostError {
+        let errors = tokio::time::timeout(Duration::from_secs(2), self.errors).await;
+        let errors = errors.ok().and_then(Result::ok).unwrap_or_default();
+        let has_begun = String::from_utf8_lossy(&self.preamble).contains(BEGUN_MARKER);
+        // srun ends with a line of its own about the exit status.
+        let own = |bytes: &[u8]| {
+            let text = String::from_utf8_lossy(bytes).replace(BEGUN_MARKER, "");
+            last_line(text.split("srun: ").next().filter(|_| has_begun).unwrap_or(&text))
+        };
+        match [&errors, output].into_iter().find_map(own) {
+            // The wrapper did not get through, and may the next time.
+            Some(message) if self.is_wrapped && !has_begun => HostError::Unreachable(message),
             Some(message) => HostError::Unusable(message),
             None => HostError::Unreachable("the connection closed".to_owned()),
         }

@@ -1,6 +1,6 @@
 //! Goes through a plan without any host: to find its mistakes first, and for `--dry-run`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -16,7 +16,7 @@ use super::cells::{Cell, cells};
 use super::command::Role;
 use super::job::Job;
 use super::provision;
-use super::schedule::{Covered, Seat, Slot, check_size, schedule};
+use super::schedule::{Covered, MAX_LAUNCHES, Seat, Slot, check_size, turns};
 use super::site::Site;
 use crate::inventory::{Fleet, Host, RememberedFacts};
 use crate::plan::{Image, Install, Plan, Way};
@@ -43,11 +43,11 @@ fn cells_or_mistake(plan: &Plan, sites: &[Site]) -> Result<Vec<Cell>> {
 }
 
 /// Writes every command once for each kind of host, and fails on the first that cannot be written.
-pub fn rehearse(plan: &Plan, fleet: &Fleet) -> Result<()> {
+pub fn rehearse(plan: &Plan, fleet: &Fleet, is_dry: bool) -> Result<()> {
     let sites =
         fleet.hosts.iter().unique_by(|host| &host.labels).map(|host| site(plan, fleet, host, None)).collect_vec();
     let cells = cells_or_mistake(plan, &sites)?;
-    check_size(plan, &cells, fleet.hosts.len())?;
+    check_size(plan, &cells, fleet.hosts.len(), is_dry)?;
     for cell in &cells {
         for (site, each) in cell.units.iter().positions(|units| !units.is_empty()).cartesian_product(0..cell.each.len())
         {
@@ -71,7 +71,7 @@ pub struct DryRun {
     hosts: usize,
     variants: Vec<String>,
     rounds: u32,
-    launches: usize,
+    launches: u64,
     stacks: Vec<StackPreview>,
     benchmarks: Vec<BenchmarkPreview>,
 }
@@ -93,11 +93,11 @@ struct StackPreview {
 #[derive(Serialize, Deserialize)]
 struct BenchmarkPreview {
     name: String,
-    launches: usize,
+    launches: u64,
     left_out: Vec<String>,
     /// The first of its distinct launches. Repeats are alike.
     first: Vec<LaunchPreview>,
-    distinct: usize,
+    distinct: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -118,24 +118,23 @@ struct CommandPreview {
 
 pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<DryRun> {
     let mut sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, facts.0.get(&host.name))).collect_vec();
-    // On hosts where nothing could run, the commands are still worth seeing.
-    if cells(plan, &sites, &vec![true; sites.len()]).0.is_empty() {
-        sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, None)).collect();
-    }
     let live = vec![!plan.build_only; sites.len()];
-    let (cells, events) = cells(plan, &sites, &live);
-    let schedule = schedule(plan, &cells, &live, &Covered::default(), 0);
+    let (mut cells, mut events) = self::cells(plan, &sites, &vec![true; sites.len()]);
+    // On hosts where nothing could run, the commands are still worth seeing.
+    if cells.is_empty() {
+        sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, None)).collect();
+        (cells, events) = self::cells(plan, &sites, &live);
+    }
+    let (tallies, rounds) = tally(plan, &cells, &live);
 
     let mut benchmarks = Vec::new();
-    for (index, benchmark) in plan.benchmarks.iter().enumerate().filter(|_| !plan.build_only) {
-        let slots = schedule.slots.iter().filter(|slot| cells[slot.cell].benchmark == index).collect_vec();
-        let distinct = slots.iter().filter(|slot| slot.repeat == 1).collect_vec();
-        // One place under every variant says more than twenty places under the first.
-        let shown = distinct.iter().k_smallest_by_key(SHOWN, |slot| (slot.seats[0].site, slot.round));
-        let first =
-            shown.map(|slot| preview(Job { plan, sites: &sites, cell: &cells[slot.cell], slot })).try_collect()?;
-        let lone = schedule.lone.iter().filter(|(cell, _)| cells[*cell].benchmark == index);
-        let lone = lone.map(|(_, host)| (sites[*host].host.name.as_str(), "it has no host to pair with"));
+    for (benchmark, tally) in plan.benchmarks.iter().zip(&tallies).filter(|_| !plan.build_only) {
+        let first = tally
+            .shown
+            .iter()
+            .map(|slot| preview(Job { plan, sites: &sites, cell: &cells[slot.cell], slot }))
+            .try_collect()?;
+        let lone = tally.lone.iter().map(|&host| (sites[host].host.name.as_str(), "it has no host to pair with"));
         let omitted = events.iter().filter_map(|event| match event {
             Event::Skipped(omission) | Event::Unmeasured(omission) if omission.benchmark == benchmark.name => {
                 Some((omission.host.as_str(), omission.reason.as_str()))
@@ -148,10 +147,10 @@ pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<Dr
             .collect();
         benchmarks.push(BenchmarkPreview {
             name: benchmark.name.clone(),
-            launches: slots.len(),
+            launches: tally.launches,
             left_out,
             first,
-            distinct: distinct.len(),
+            distinct: tally.distinct,
         });
     }
     let settings = sites
@@ -180,11 +179,42 @@ pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<Dr
         plan: plan.name.clone(),
         hosts: sites.len(),
         variants: plan.variants.iter().map(|variant| variant.name.clone()).collect(),
-        rounds: schedule.slots.last().map_or(0, |slot| slot.round),
-        launches: schedule.slots.len(),
+        rounds,
+        launches: tallies.iter().map(|tally| tally.launches).sum(),
         stacks,
         benchmarks,
     })
+}
+
+/// One benchmark's part of the schedule.
+#[derive(Default)]
+struct Tally {
+    launches: u64,
+    /// In one repeat.
+    distinct: u64,
+    shown: Vec<Slot>,
+    lone: BTreeSet<usize>,
+}
+
+/// Also gives the number of rounds. It makes only those launches that may be shown.
+fn tally(plan: &Plan, cells: &[Cell], live: &[bool]) -> (Vec<Tally>, u32) {
+    let (mut tallies, mut round) = (plan.benchmarks.iter().map(|_| Tally::default()).collect_vec(), 0);
+    turns(plan, cells, live, &Covered::default(), |turn| {
+        let tally = &mut tallies[cells[turn.cell].benchmark];
+        tally.launches += turn.launches();
+        tally.distinct += if turn.repeat == 1 { turn.launches() } else { 0 };
+        tally.lone.extend(&turn.lone);
+        for (index, launches) in turn.rounds().enumerate() {
+            round += 1;
+            if turn.repeat == 1 && index < SHOWN {
+                tally.shown.extend(turn.slots(round, launches.take(SHOWN)));
+            }
+        }
+        // One place under every variant says more than twenty places under the first.
+        tally.shown.sort_by_key(|slot| (slot.seats[0].site, slot.round));
+        tally.shown.truncate(SHOWN);
+    });
+    (tallies, round)
 }
 
 fn preview(job: Job) -> Result<LaunchPreview> {
@@ -245,10 +275,13 @@ impl DryRun {
         let counts = [
             count(self.variants.len(), "variant"),
             count(self.hosts, "host"),
-            count(self.launches, "launch"),
+            count(self.launches as usize, "launch"),
             count(self.rounds as usize, "round"),
         ];
         let mut lines = vec![format!("{}: {}", self.plan, counts.join(", "))];
+        if self.launches > MAX_LAUNCHES {
+            lines.push(format!("A run would be refused: the limit is {MAX_LAUNCHES} launches."));
+        }
         for stack in &self.stacks {
             lines.push(format!(
                 "stack {}",
@@ -262,7 +295,7 @@ impl DryRun {
             );
         }
         for benchmark in &self.benchmarks {
-            lines.push(format!("\n{}: {}", benchmark.name, count(benchmark.launches, "launch")));
+            lines.push(format!("\n{}: {}", benchmark.name, count(benchmark.launches as usize, "launch")));
             lines.extend(benchmark.left_out.iter().map(|line| format!("  {line}")));
             // What the launch before has shown is not shown again.
             let mut shown = Vec::new();
@@ -283,8 +316,8 @@ impl DryRun {
                 );
                 shown = preamble;
             }
-            if benchmark.distinct > benchmark.first.len() {
-                lines.push(format!("  and {} more in each repeat", benchmark.distinct - benchmark.first.len()));
+            if benchmark.distinct > benchmark.first.len() as u64 {
+                lines.push(format!("  and {} more in each repeat", benchmark.distinct - benchmark.first.len() as u64));
             }
         }
         printable(&(lines.join("\n") + "\n"))

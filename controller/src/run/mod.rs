@@ -103,6 +103,7 @@ pub async fn run(
     connector: Arc<Connector>,
     options: Options,
 ) -> Result<(Run, Summary)> {
+    connector.require_room_for(fleet)?;
     let mut manifest = Manifest {
         hosts: fleet.names(),
         benchmarks: plan
@@ -115,7 +116,7 @@ pub async fn run(
         source: plan.stored()?,
         ..Manifest::starting(&plan.name, options.label.clone())
     };
-    manifest.source["hosts_file"] = serde_json::json!(fleet.file().map(std::path::absolute).transpose()?);
+    manifest.source["hosts_file"] = serde_json::json!(fleet.argument()?);
     let urgency = watch_signals()?;
     let writer = match options.earlier.as_ref().filter(|earlier| earlier.purpose == Purpose::Resume) {
         Some(Earlier { run, .. }) => {

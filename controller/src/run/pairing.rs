@@ -50,11 +50,21 @@ pub fn pair_up(
     (rounds, lone)
 }
 
-/// The round in which `a` meets `b`, when each of `count` meets every other and none twice in a round.
-/// There are `count - 1` rounds, or `count` if that is odd.
+/// How many rounds it takes for each of `count` to meet every other, and none twice in a round.
+pub fn meeting_rounds(count: usize) -> usize {
+    count - 1 + count % 2
+}
+
+/// The one of them in which `a` meets `b`.
 pub fn meeting_round(count: usize, a: usize, b: usize) -> usize {
-    let rounds = count - 1 + count % 2;
+    let rounds = meeting_rounds(count);
     if a.max(b) == rounds { 2 * a.min(b) % rounds } else { (a + b) % rounds }
+}
+
+/// Whom `a`, who is not the last, meets in a round. It is `count` if `a` sits that round out.
+pub fn opponent(count: usize, round: usize, a: usize) -> usize {
+    let rounds = meeting_rounds(count);
+    Some((round + rounds - a) % rounds).filter(|&b| b != a).unwrap_or(rounds)
 }
 
 /// A row of a Williams design: over a full cycle of repeats, each variant takes each position, and
@@ -121,6 +131,7 @@ mod tests {
     fn all_meet_in_the_fewest_rounds() {
         for count in 2..20 {
             let rounds = (0..count).tuple_combinations().into_group_map_by(|&(a, b)| meeting_round(count, a, b));
+            assert!(rounds.iter().all(|(&round, pairs)| pairs.iter().all(|&(a, b)| opponent(count, round, a) == b)));
             assert_eq!(rounds.len(), count - 1 + count % 2);
             assert!(rounds.values().all(|round| round.iter().flat_map(|&(a, b)| [a, b]).all_unique()));
         }

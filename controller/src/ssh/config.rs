@@ -78,6 +78,14 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Names the sshd that a new connection meets first. A ProxyCommand is taken to lead through one.
+    pub fn first_server(&self) -> String {
+        match &self.proxy_command {
+            Some(command) => command.replace(&self.hostname, ""),
+            None => format!("{}:{} {}", self.hostname, self.port, self.proxy_jump.as_deref().unwrap_or_default()),
+        }
+    }
+
     pub(super) fn parse(dump: &str, destination: &str) -> Result<Self> {
         let values: HashMap<&str, Vec<&str>> = dump.lines().filter_map(|line| line.split_once(' ')).into_group_map();
         let all = |key: &str| values.get(key).into_iter().flatten().copied().filter(|value| *value != "none");
@@ -143,7 +151,7 @@ fn split_paths(text: &str) -> Vec<PathBuf> {
         .collect()
 }
 
-fn expand_home(path: &str) -> PathBuf {
+pub fn expand_home(path: &str) -> PathBuf {
     path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 

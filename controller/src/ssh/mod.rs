@@ -6,12 +6,13 @@ mod config;
 pub mod fuzzing;
 mod known_hosts;
 mod passphrase;
+mod startups;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::BoxFuture;
@@ -23,9 +24,13 @@ use tokio::net::TcpStream;
 
 use crate::inventory::SshOptions;
 use config::Settings;
+pub use config::expand_home;
 use known_hosts::{KnownHosts, Trust};
+use startups::{Startups, TurnedAway};
 
 const MAX_JUMPS: usize = 8;
+/// How long a jump host that could not be reached is not tried again.
+const FAILURE_LIFE: Duration = Duration::from_millis(500);
 
 /// Trying again would not help: a bad key, a refused login, a mistake in the configuration.
 #[derive(Debug, thiserror::Error)]
@@ -40,10 +45,17 @@ pub struct Ssh {
     accept_new_keys: bool,
     known_hosts: Arc<KnownHosts>,
     keys: auth::Keys,
+    startups: Startups,
     jump_hosts: Mutex<HashMap<(String, SshOptions), SharedSession>>,
 }
 
-type SharedSession = Arc<tokio::sync::Mutex<Option<Arc<Session>>>>;
+/// The latest attempt to connect, and when it ended.
+type SharedSession = Arc<tokio::sync::Mutex<Option<(Result<Arc<Session>, Failure>, Instant)>>>;
+
+struct Failure {
+    message: String,
+    is_refusal: bool,
+}
 
 pub struct Session {
     handle: Handle<Trust>,
@@ -71,7 +83,13 @@ impl Session {
 
 impl Ssh {
     pub fn new(accept_new_keys: bool) -> Self {
-        Self { accept_new_keys, known_hosts: Arc::default(), keys: auth::Keys::default(), jump_hosts: Mutex::default() }
+        Self {
+            accept_new_keys,
+            known_hosts: Arc::default(),
+            keys: auth::Keys::default(),
+            startups: Startups::default(),
+            jump_hosts: Mutex::default(),
+        }
     }
 
     pub async fn connect(&self, destination: &str, options: &SshOptions) -> Result<Session> {
@@ -93,13 +111,16 @@ impl Ssh {
                 Some(hops) => Some(self.jump_host(hops, options, &[beyond, &[destination.to_owned()]].concat()).await?),
                 None => None,
             };
-            let limit = settings.connect_timeout;
-            let handshake = tokio::time::timeout(limit, self.handshake(&settings, jump_host)).await;
-            let mut session = handshake.map_err(|_| {
-                anyhow!("no answer from {} port {} in {} s", settings.hostname, settings.port, limit.as_secs())
-            })??;
-            auth::log_in(&mut session.handle, &settings, &self.keys).await?;
-            Ok(session)
+            let log_in = || async {
+                let limit = settings.connect_timeout;
+                let handshake = tokio::time::timeout(limit, self.handshake(&settings, jump_host.clone())).await;
+                let mut session = handshake.map_err(|_| {
+                    anyhow!("no answer from {} port {} in {} s", settings.hostname, settings.port, limit.as_secs())
+                })??;
+                auth::log_in(&mut session.handle, &settings, &self.keys).await?;
+                Ok(session)
+            };
+            self.startups.in_turn(&settings, log_in).await
         })
     }
 
@@ -121,13 +142,23 @@ impl Ssh {
             .entry((destination.clone(), options.clone()))
             .or_default()
             .clone();
+        let asked = Instant::now();
         let mut slot = slot.lock().await;
-        if let Some(session) = slot.as_ref().filter(|session| !session.handle.is_closed()) {
-            return Ok(session.clone());
+        // Those who waited for an attempt share its failure, or a thousand hosts would time out one by one.
+        let stands = slot.as_ref().is_some_and(|(attempt, ended)| {
+            attempt.as_ref().map_or(*ended + FAILURE_LIFE > asked, |session| !session.handle.is_closed())
+        });
+        if !stands {
+            let attempt = self.connect_through(&destination, &options, beyond).await.map(Arc::new).map_err(|error| {
+                Failure { message: format!("jump host {last}: {error:#}"), is_refusal: error.is::<Refused>() }
+            });
+            *slot = Some((attempt, Instant::now()));
         }
-        let session =
-            self.connect_through(&destination, &options, beyond).await.with_context(|| format!("jump host {last}"))?;
-        Ok(slot.insert(Arc::new(session)).clone())
+        match &slot.as_ref().expect("it was just filled").0 {
+            Ok(session) => Ok(session.clone()),
+            Err(Failure { message, is_refusal: true }) => Err(Refused(message.clone()).into()),
+            Err(Failure { message, .. }) => Err(anyhow!("{message}")),
+        }
     }
 
     async fn handshake(&self, settings: &Settings, jump_host: Option<Arc<Session>>) -> Result<Session> {
@@ -165,10 +196,13 @@ impl Ssh {
             Cow::Borrowed(&[cipher::AES_256_GCM, cipher::CHACHA20_POLY1305, cipher::AES_256_CTR, cipher::AES_128_CTR]);
         let handle = client::connect_stream(Arc::new(config), stream, trust).await;
         let handle = handle.map_err(|error| {
-            if error.is::<Refused>() {
-                error
-            } else {
-                error.context(format!("the SSH handshake with {hostname} port {port} failed"))
+            let failed = format!("the SSH handshake with {hostname} port {port} failed");
+            match error.downcast_ref() {
+                _ if error.is::<Refused>() => error,
+                Some(russh::Error::Disconnect | russh::Error::IO(_) | russh::Error::Version) => {
+                    error.context(TurnedAway(failed))
+                }
+                _ => error.context(failed),
             }
         })?;
         Ok(Session { handle, hostname: settings.hostname.clone(), _jump_host: jump_host, _proxy: proxy })

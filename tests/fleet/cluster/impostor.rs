@@ -127,6 +127,10 @@ impl Agent for Impostor {
         Ok(stream::iter([Ok(Chunk { blob: None, data: self.blob.clone() })]).boxed().into())
     }
 
+    async fn listen(&self, _: Request<fleet_proto::ListenRequest>) -> Reply<Empty> {
+        Ok(Empty {}.into())
+    }
+
     async fn stop(&self, _: Request<Empty>) -> Reply<Empty> {
         Ok(Empty {}.into())
     }

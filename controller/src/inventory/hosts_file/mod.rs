@@ -8,6 +8,7 @@ mod other_forms_tests;
 mod roster;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -17,9 +18,13 @@ use fleet_reports::text::excerpt;
 use serde::Deserialize;
 
 use super::{Host, SshOptions, Transport, is_variable_name};
+use crate::ssh::expand_home;
+use crate::template::Template;
 use crate::yaml::{Located, OneOrMany, Source};
 use form::Form;
 use roster::Roster;
+
+const GRPC_PORT: u16 = 7447;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,6 +53,10 @@ struct Keys {
     known_hosts_file: Option<PathBuf>,
     proxy_jump: Option<String>,
     ssh_config: Option<PathBuf>,
+    command: Option<Vec<Template>>,
+    grpc_port: Option<NonZeroU16>,
+    certificates: Option<PathBuf>,
+    agent: Option<PathBuf>,
     sudo: Option<bool>,
     env: BTreeMap<String, Option<String>>,
     dir: Option<String>,
@@ -61,10 +70,23 @@ struct Keys {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Host>> {
-    parse(&Source::read(path)?, std::path::absolute(path)?.parent().unwrap_or(path))
+    Ok(read_with_defaults(path)?.0)
 }
 
+/// Also gives the settings of a host that has none of its own.
+pub fn read_with_defaults(path: &Path) -> Result<(Vec<Host>, Host)> {
+    let (source, path) = (Source::read(path)?, std::path::absolute(path)?);
+    let roster = roster(&source, path.parent().unwrap_or(&path))?;
+    let defaults = settings(Keys::default(), roster.defaults, roster.folder).unwrap_or_default();
+    Ok((roster.hosts.into_values().collect(), defaults))
+}
+
+#[cfg(test)]
 fn parse(source: &Source, folder: &Path) -> Result<Vec<Host>> {
+    Ok(roster(source, folder)?.hosts.into_values().collect())
+}
+
+fn roster<'a>(source: &Source, folder: &'a Path) -> Result<Roster<'a>> {
     let mut roster = Roster::new(folder);
     match source.parse::<HostsFile>() {
         Ok(file) => file.enrol(&mut roster)?,
@@ -75,7 +97,7 @@ fn parse(source: &Source, folder: &Path) -> Result<Vec<Host>> {
         },
     }
     ensure!(!roster.hosts.is_empty(), "{} lists no hosts", source.name);
-    Ok(roster.hosts.into_values().collect())
+    Ok(roster)
 }
 
 impl HostsFile {
@@ -101,6 +123,7 @@ impl HostsFile {
 fn settings(own: Keys, defaults: Keys, folder: &Path) -> Result<Host> {
     // ssh expands `~` itself.
     let file = |path: Option<PathBuf>| path.map(|path| if path.starts_with("~") { path } else { folder.join(path) });
+    let own_file = |path| file(path).map(|path| expand_home(&path.to_string_lossy()));
     let transport = own.transport.or(defaults.transport).unwrap_or_default();
     let engine =
         own.container_engine.or(defaults.container_engine).map(|name| (ENGINE_VARIABLE.to_owned(), Some(name)));
@@ -119,6 +142,9 @@ fn settings(own: Keys, defaults: Keys, folder: &Path) -> Result<Host> {
             proxy_jump: own.proxy_jump.or(defaults.proxy_jump),
             ssh_config: file(own.ssh_config.or(defaults.ssh_config)),
         },
+        grpc_port: own.grpc_port.or(defaults.grpc_port).map_or(GRPC_PORT, NonZeroU16::get),
+        certificates: own_file(own.certificates.or(defaults.certificates)),
+        agent: own_file(own.agent.or(defaults.agent)),
         sudo: own.sudo.or(defaults.sudo).unwrap_or_default(),
         dir: own.dir.or(defaults.dir).map(|dir| agent_dir(&dir)).transpose()?,
         ports: own.ports.or(defaults.ports).map(|ports| port_range(&ports)).transpose()?,

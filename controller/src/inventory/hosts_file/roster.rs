@@ -7,7 +7,8 @@ use fleet_reports::hostlist::{self, MAX_HOSTS};
 use fleet_reports::units::format_size;
 use indexmap::IndexMap;
 
-use super::{Host, Keys, settings};
+use super::{Host, Keys, Transport, settings};
+use crate::template::{Scope, Template, Value};
 
 /// Each host has its own copy of its settings, so a small file could otherwise fill the memory.
 const MAX_BYTES: usize = 512 << 20;
@@ -38,12 +39,22 @@ impl<'a> Roster<'a> {
         ensure!(!names.is_empty(), "this host's name is empty");
         let addresses = one_each(keys.address.as_ref().or(self.defaults.address.as_ref()), &names)?;
         let peer_addresses = one_each(keys.peer_address.as_ref().or(self.defaults.peer_address.as_ref()), &names)?;
+        let (command, has_own_command) =
+            (keys.command.clone().or(self.defaults.command.clone()), keys.command.is_some());
         let common = settings(keys, self.defaults.clone(), self.folder)?;
+        let is_wrapped = common.transport == Transport::Command;
+        let command = command.filter(|_| is_wrapped).unwrap_or_default();
+        ensure!(is_wrapped || !has_own_command, "`command` needs `transport: command`");
+        ensure!(
+            !is_wrapped || !command.is_empty(),
+            "`transport: command` needs a `command`, such as [kubectl, exec, -i, \"{{{{ host }}}}\", --]"
+        );
         let items = common.labels.len() + common.env.len() + common.nics.len() + common.container_args.len();
         self.spend((format!("{common:?}").len() + items * ITEM_BYTES).saturating_mul(names.len()))?;
 
         for ((name, address), peer_address) in names.into_iter().zip(addresses).zip(peer_addresses) {
-            let host = Host { address: address.unwrap_or_else(|| name.clone()), peer_address, name, ..common.clone() };
+            let mut host =
+                Host { address: address.unwrap_or_else(|| name.clone()), peer_address, name, ..common.clone() };
             for word in [&host.name, &host.address].into_iter().chain(&host.peer_address).chain(&host.ssh.user) {
                 let plain = word.chars().all(|letter| letter.is_alphanumeric() || "._-:@%+".contains(letter));
                 ensure!(
@@ -51,6 +62,8 @@ impl<'a> Roster<'a> {
                     "{word:?} cannot be a host's name, address or user"
                 );
             }
+            host.command = wrapper(&command, &host)?;
+            self.spend(host.command.iter().map(|word| word.len() + ITEM_BYTES).sum())?;
             match self.hosts.get(&host.name) {
                 Some(earlier) => ensure!(*earlier == host, "{} is listed twice, with different settings", host.name),
                 None if self.hosts.len() == MAX_HOSTS => bail!("there are more than {MAX_HOSTS} hosts"),
@@ -59,6 +72,18 @@ impl<'a> Roster<'a> {
         }
         Ok(())
     }
+}
+
+fn wrapper(words: &[Template], host: &Host) -> Result<Vec<String>> {
+    if words.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut scope = Scope::new(false);
+    host.labels.iter().for_each(|(name, value)| scope.set(name, value.as_str()));
+    scope.set("labels", Value::from_serialize(&host.labels));
+    scope.set("host", host.name.as_str());
+    scope.set("address", host.address.as_str());
+    words.iter().map(|word| scope.text(word)).collect()
 }
 
 /// An address is one for all names, or a host list with one for each.

@@ -51,6 +51,9 @@ impl Case<'_> {
     /// Checks what holds for every placement.
     fn schedule(&self, covered: &Covered) -> Schedule {
         let schedule = schedule(self.plan, &self.cells, &self.live, covered, 0);
+        let mut counted = 0;
+        turns(self.plan, &self.cells, &self.live, covered, |turn| counted += turn.launches());
+        assert!(!covered.launches.is_empty() || counted == schedule.slots.len() as u64);
         assert!(schedule.slots.iter().is_sorted_by_key(|slot| (slot.repeat, slot.round, slot.is_return)));
         for at_once in schedule.slots.iter().into_group_map_by(|slot| (slot.round, slot.is_return)).values() {
             assert!(at_once.iter().flat_map(|slot| slot.hosts()).all_unique(), "a host is twice in {at_once:?}");

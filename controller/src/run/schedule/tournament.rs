@@ -1,0 +1,42 @@
+//! Every seat against every other, worked out a round at a time.
+
+use itertools::Itertools;
+
+use super::Seat;
+use crate::run::pairing::{meeting_rounds, opponent};
+
+pub struct Tournament {
+    /// Each with its class. Those of one class do not meet, and those that are absent keep their place.
+    players: Vec<Option<(Seat, usize)>>,
+    pairs: u64,
+}
+
+impl Tournament {
+    pub fn new(players: Vec<Option<(Seat, usize)>>) -> Self {
+        let among = |count: usize| (count * count.saturating_sub(1) / 2) as u64;
+        let classes = players.iter().flatten().counts_by(|(_, class)| *class);
+        Self { pairs: among(classes.values().sum()) - classes.into_values().map(among).sum::<u64>(), players }
+    }
+
+    pub fn pairs(&self) -> u64 {
+        self.pairs
+    }
+
+    pub fn rounds(&self) -> usize {
+        if self.pairs == 0 { 0 } else { meeting_rounds(self.players.len()) }
+    }
+
+    /// With two classes, everybody has a partner.
+    pub fn lone(&self) -> impl Iterator<Item = usize> {
+        self.players.iter().flatten().filter(|_| self.pairs == 0).map(|(seat, _)| seat.site)
+    }
+
+    pub fn pairs_in(&self, round: usize) -> impl Iterator<Item = Vec<Seat>> {
+        let count = if round < self.rounds() { self.players.len() } else { 0 };
+        (0..count.saturating_sub(1)).filter_map(move |first| {
+            let second = Some(opponent(count, round, first)).filter(|&second| second > first)?;
+            let (one, other) = (self.players[first]?, (*self.players.get(second)?)?);
+            (one.1 != other.1).then(|| vec![one.0, other.0])
+        })
+    }
+}
