@@ -55,7 +55,8 @@ fn a_scan_names_the_nic_and_its_direction_and_a_retry_tests_only_that() {
     user.fleetctl("logs --host s4").exits(0).says("=40");
 
     user.fleetctl("run --retry --hosts hosts.yaml --repeat 2").exits(2);
-    user.fleetctl("run --retry").exits(2).says("hosts that this fleet lacks: s[1-4]");
+    user.write("other.yaml", "hosts: [{name: other, transport: local}]");
+    user.fleetctl("run --retry --hosts other.yaml").exits(2).says("hosts that this fleet lacks: s[1-4]");
     user.shell("sed -i s/=40/=41/ plan.yaml");
     user.fleetctl("run --retry --hosts hosts.yaml").exits(2).says("has changed");
 }
