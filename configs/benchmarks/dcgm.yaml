@@ -17,4 +17,6 @@ fail_on:
   - '\| *(GPU ?\d+: *)?(Fail|Warn)\b'
 incomplete_on:
   # A skip of only some GPUs is on a later row, under the test's Pass.
-  - '(?i)^\| *(pcie|(gpu )?memory|diagnostic|memtest|memory.bandwidth|targeted.\w+) *\|(.*\n\| *((Warning|Info|Error)[^|\n]*)?\|)* *(GPU ?\d+: *)?Skip\b'
+  - '(?i)^\| *(pcie|(gpu )?memory|diagnostic|memtest|memory.bandwidth|sm.stress|targeted.\w+) *\|(.*\n\| *((Warning|Info|Error)[^|\n]*)?\|)* *(GPU ?\d+: *)?Skip\b'
+  # A test can record an error, such as too little memory to cover, and still say Pass.
+  - '\| *(GPU ?\d+: *)?Pass\b.*\n\| *(Warning|Error)\b.*'

@@ -37,7 +37,7 @@ timeout: "{{ duration + 600 }}"
 signature: '"fio version"'
 parser: fio
 # Some versions record no error for a job that a signal killed.
-fail_on: '^fio: (pid=\d+, (err|got signal)=|io_u error|terminating on signal)'
+fail_on: '^fio: (pid=\d+(, err=|, got signal=| disappeared)|io_u error|terminating on signal|job .* appears to be stuck)'
 metrics:
   - {name: bandwidth, better: higher, size_bytes: "{{ block_size }}"}
   - {name: iops, better: higher, size_bytes: "{{ block_size }}"}

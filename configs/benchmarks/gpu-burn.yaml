@@ -9,7 +9,7 @@ requires:
   gpu.vendor == "nvidia": it has no NVIDIA GPU
 placement: gpu
 concurrent: true
-# It looks for compare.ptx in the working folder.
+# It looks for its comparison kernel in the working folder.
 run: |
   program=$(command -v gpu_burn) || { echo there is no gpu_burn on the PATH >&2; exit 1; }
   cd "$(dirname "$(readlink -f "$program")")"
@@ -20,5 +20,7 @@ signature: "proc'd:|^Tested \\d+ GPUs|^Burning for|^GPU \\d+: .*UUID"
 parser: gpu-burn
 # Its verdict is OK for a GPU whose worker died.
 fail_on: 'FAULTY|\(WARNING!\)|\(DIED!\)|No clients are alive|Failure during compute|Couldn.t init (CUDA|a GPU test)'
+# And for one that hung. Only such a worker, or a very slow one, outlasts the request to stop.
+incomplete_on: 'Killing processes with SIGKILL'
 metrics:
   - {name: compute, better: higher}

@@ -18,6 +18,8 @@ run: >-
 timeout: 30m
 
 must_match: '^Forward Convolution Verifies'
+# For the backward passes that `args` can add. Old versions exit 0 after this.
+fail_on: '^(Forward|Backward) Convolution .*(FAILED|Failed)'
 metrics:
   # The row ends in GFLOPs, GB/s and milliseconds.
   - {name: compute, unit: Gflops, better: higher, regex: '^stats: fwd-conv.*, *([\d.]+), *[\d.]+, *[\d.]+ *$'}

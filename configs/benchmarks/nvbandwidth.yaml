@@ -14,6 +14,8 @@ timeout: 30m
 signature: '^nvbandwidth Version|^Running \w+_(ce|sm)\.'
 parser: nvbandwidth
 fail_on: 'CUDA_ERROR_|\[cudaError|NVML_ERROR|^\s*ERROR\b|^ASSERT|Invalid value when checking'
+# A waived test has no `Running` line, so among others it would go unnoticed.
+incomplete_on: '^Waiv(ed|ing)\b.*'
 metrics:
   - {name: bandwidth, better: higher, optional: true}
   - {name: latency, better: lower, optional: true}

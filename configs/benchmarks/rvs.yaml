@@ -11,7 +11,10 @@ timeout: 2h
 signature: '\[RESULT\] \[ *\d+\.\d+ *\]|\(RVS\) Summary'
 # Only the summary shows that every GPU had its turn.
 must_match: '\(RVS\) Summary(?s:.*)\| *PASS *\|.*\n\+[-=]+\+'
-fail_on: '(?i:\b(met|pass): *FALSE)|\| *FAIL *\||RVS-ERROR|^\[ERROR *\]'
+fail_on:
+  - '(?i:\b(met|pass): *FALSE)|\| *FAIL *\||RVS-ERROR|^\[ERROR *\]'
+  # An action can log wrong results and still pass.
+  - '\] (self|accu|crc)-check error|Validation failed on [abc]\['
 metrics:
   # The verdict's line, which repeats the best interval.
   - name: compute

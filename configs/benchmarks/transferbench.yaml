@@ -9,6 +9,8 @@ timeout: 30m
 
 signature: '^TransferBench v|^Bytes Per Direction|copy peak bandwidth GB/s \['
 parser: transferbench
-fail_on: '\[ERROR\]'
+# Where it finds no GPU it measures the CPUs alone.
+must_match: '^ *GPU \d+ +->'
+fail_on: '\[ERROR\]|Unexpected mismatch'
 metrics:
   - {name: bandwidth, better: higher, size_bytes: "{{ size }}"}
