@@ -17,9 +17,10 @@ placement: pairs
 launcher: mpi
 ranks_per_host: "{{ ranks }}"
 from_stack: osu_latency
+# Without `D D`, a point-to-point test keeps its buffers on the host whatever -d says.
 run: >-
   osu_{{ test }}{% if test != "barrier" %} -m {{ min_size }}:{{ max_size }}{% endif %} {{ args }}
-  {%- if memory != "host" %} -d {{ memory }}{% if test in ["latency", "bw", "bibw"] %} D D{% endif %}{% endif %}
+  {%- if memory != "host" %} -d {{ memory }}{% if test in ["latency", "bw", "bibw", "mbw_mr"] %} D D{% endif %}{% endif %}
 
 signature: '^# OSU '
 fail_on: 'Process received signal|^srun: error|MPI_ABORT was invoked|^\d.*\sFail\b|DATA VALIDATION ERROR'
