@@ -1,5 +1,5 @@
 # The ROCm 4.0 that gem5's GPU model runs, in an Ubuntu 20.04 image. It then builds gem5, and
-# simulates one kernel: how long that takes the simulated GPU, and the host. It needs no GPU.
+# simulates a program of one kernel: how long that takes in simulated time, and on the host. It needs no GPU.
 #
 #   fleetctl run plans/gem5-rocm.yaml
 #

@@ -14,7 +14,4 @@ with:
 programs: [ninja, python3, git]
 memory_per_job: 4GiB
 timeout: 24h
-build_env:
-  # With TheRock, HIP's compiler fails where this is set.
-  ROCM_PATH: null
 check: ls -d include/ck

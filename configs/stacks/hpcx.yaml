@@ -1,7 +1,7 @@
 description: NVIDIA's HPC-X, which is Open MPI with UCX, UCC, HCOLL, SHARP and NCCL's plugin.
 uses: download
 params:
-  version: {default: "2.21", help: "The release"}
+  version: {default: "2.21", help: "The release. Others may need their url too"}
   flavour: {default: gcc-doca_ofed-ubuntu24.04-cuda12, help: "Compiler, OFED, system and CUDA, as the download's name has them"}
   arch: {default: "{{ cpu.arch }}", choices: [x86_64, aarch64], help: "By default the host's"}
 licence: NVIDIA's end-user licence for HPC-X, shown at https://developer.nvidia.com/networking/hpc-x

@@ -9,7 +9,8 @@ with:
     - [-DNVSHMEM_BUILD_TESTS=ON, -DNVSHMEM_BUILD_EXAMPLES=OFF, -DNVSHMEM_BUILD_PYTHON_LIB=OFF, -DNVSHMEM_USE_GDRCOPY=OFF]
     - "-DNVSHMEM_IBGDA_SUPPORT={{ 'ON' if ibgda else 'OFF' }}"
     - "-DCMAKE_CUDA_ARCHITECTURES={{ gpu_targets | map('replace', 'sm_', '') | join(';') }}"
-headers: [infiniband/verbs.h]
+programs: [python3]
+headers: [infiniband/verbs.h, infiniband/mlx5dv.h]
 memory_per_job: 4GiB
 build_env:
   NVSHMEM_PREFIX: "{{ prefix }}"
@@ -17,3 +18,4 @@ build_env:
   MPI_HOME: "{{ needs.openmpi }}"
 env:
   NVSHMEM_HOME: "{{ prefix }}"
+check: ls bin/perftest/device/pt-to-pt/shmem_put_bw

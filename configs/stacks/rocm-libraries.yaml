@@ -5,3 +5,5 @@ params:
 source: {git: "https://github.com/ROCm/rocm-libraries.git", ref: develop}
 build_env:
   HIP_PLATFORM: amd
+  # Where this is set, MIOpen's compiler check fails, and so does TheRock's HIP compiler.
+  ROCM_PATH: null
