@@ -7,7 +7,8 @@ checks:
     severity: fail
     max: 24                     # hours; an older error is only a warning
     # The Xids that mean a fault of the GPU, not of a program.
-    xids: [48, 56, 57, 58, 62, 63, 64, 65, 68, 69, 73, 74, 79, 80, 81, 92, 94, 95, 119, 120, 140]
+    xids: [46, 48, 56, 57, 58, 62, 64, 65, 73, 74, 79, 81, 92, 94, 95, 109, 110, 119, 120, 136, 140, 143,
+           144, 145, 146, 147, 148, 149, 150, 154, 155, 156, 158]
     advice: Drain the host and reset the device; replace it if this comes back.
   gpu_state:
     severity: fail

@@ -9,7 +9,7 @@ use fleet_proto::record::Kind;
 use fleet_proto::{RANK_COMMAND_VARIABLE, RemoteCommand};
 
 use crate::task::processes::TASK_MARK;
-use crate::task::{BELL, journal};
+use crate::task::{BELL, is_schedulers, journal, own_variables};
 
 #[derive(clap::Args)]
 pub struct Mpirun {
@@ -61,9 +61,8 @@ impl Mpirun {
         if !self.arguments.iter().any(|argument| argument.contains("-bind-to") || argument.contains("-map-by")) {
             mpirun.args(["--bind-to", "none"]);
         }
-        for (name, _) in std::env::vars_os().filter(|(name, _)| {
-            ["SLURM_", "PBS_", "LSB_"].iter().any(|start| name.to_string_lossy().starts_with(start))
-        }) {
+        // A plan may tune PMIx itself.
+        for (name, _) in own_variables().filter(|(name, _)| is_schedulers(name) && !name.starts_with("PMIX_MCA_")) {
             mpirun.env_remove(name);
         }
         // Each host's daemon has that host's own command in its environment.

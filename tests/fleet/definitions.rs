@@ -149,3 +149,24 @@ fn a_dcgm_run_that_skipped_a_test_on_one_gpu_has_no_verdict() {
         user.fleetctl("import --tool dcgm diag.log").exits(exit);
     }
 }
+
+#[test]
+fn what_a_tool_calls_a_pass_is_none_if_a_part_went_unmeasured() {
+    let user = User::new();
+    let copies = "Running device_to_device_memcpy_read_ce.\nmemcpy CE GPU(row) -> GPU(column) bandwidth (GB/s)\n\
+                  0 1\n0 N/A 250.0\n1 251.0 N/A\n\nSUM 501.0\n";
+    let burn = "9%  proc'd: 5 (3000 Gflop/s)   errors: 0   temps: 50 C\nKilling processes with SIGTERM\n\
+                Tested 1 GPUs:\n\tGPU 0: OK\n";
+    let dcgm = "| Diagnostic | Result |\n+-- Hardware --+--+\n| GPU Memory | Pass |\n| Info | too little |\n+--+--+\n";
+    for (tool, text, good, bad) in [
+        ("nvbandwidth", copies, "251.0", "N/A"),
+        ("nvbandwidth", copies, "SUM 501.0", "Waived: multicast"),
+        ("gpu-burn", burn, "SIGTERM", "SIGKILL"),
+        ("dcgm", dcgm, "Info", "Warning"),
+    ] {
+        for (text, code) in [(text, 0), (&text.replace(good, bad), 3)] {
+            user.write("a.log", text);
+            user.fleetctl(&format!("import --tool {tool} a.log")).exits(code);
+        }
+    }
+}

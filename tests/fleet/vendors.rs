@@ -115,6 +115,7 @@ fn nvml_fills_the_common_fields_and_its_faults_are_found() {
         ("ecc", "ecc"),
         ("link", "gpu_links"),
         ("remap", "memory_repair"),
+        ("reset", "gpu_state"),
         ("busy", "gpu_processes"),
         ("hot", "throttling"),
     ] {
@@ -124,6 +125,8 @@ fn nvml_fills_the_common_fields_and_its_faults_are_found() {
 
     rig.server.write("sys/bus/pci/devices/0000:f0:00.0/vendor", "0x10de");
     rig.server.write("sys/bus/pci/devices/0000:f0:00.0/class", "0x068000");
+    assert_eq!(rig.findings(""), "", "in a container, the host's processes are not to be seen");
+    rig.server.write("proc/2/comm", "kthreadd");
     assert_eq!(rig.findings(""), "null fabric_manager");
     rig.server.write("proc/7/comm", "nv-fabricmanage");
     assert_eq!(rig.findings(""), "");

@@ -57,6 +57,7 @@ nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldV
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
         field->value.uiVal = field->fieldId == NVML_FI_DEV_REMAPPED_COR ? 2
             : field->fieldId == NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL ? 6
+            : field->fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION ? on_gpu3(device, "reset")
             : field->fieldId == NVML_FI_DEV_REMAPPED_PENDING && on_gpu3(device, "remap");
     }
     return NVML_SUCCESS;

@@ -18,6 +18,7 @@ use fleet_proto::Mode;
 use fleet_proto::agent_server::AgentServer;
 use futures::future::try_join;
 use futures::{StreamExt, stream};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tonic::transport::{self, Server};
@@ -88,6 +89,9 @@ fn server() -> Server {
 }
 
 async fn until_stopped<T>(service: &Service, serving: impl Future<Output = Result<T, transport::Error>>) -> Result<()> {
+    // RDMA pins memory, and a login's soft limit is often far below what it may have.
+    let locked = getrlimit(Resource::Memlock);
+    let _ = setrlimit(Resource::Memlock, Rlimit { current: locked.maximum, ..locked });
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
         served = serving => drop(served?),

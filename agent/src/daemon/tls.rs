@@ -80,6 +80,7 @@ impl Listener {
 fn acceptor(port: TlsPort) -> Result<TlsAcceptor> {
     let mut roots = RootCertStore::empty();
     roots.add(port.authority.into())?;
+    #[allow(deprecated, reason = "ring is here for SSH already, and the other provider is a large C library")]
     let provider = Arc::new(ring::default_provider());
     let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
     let mut config = ServerConfig::builder_with_provider(provider)

@@ -1,5 +1,7 @@
 //! AMD GPUs: KFD and DRM sysfs, and AMD SMI for throttling and the state of XGMI links.
 
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use fleet_proto::facts::{Counters, Gpu, GpuState, Sensors};
@@ -83,11 +85,13 @@ fn describe(root: &Path, gpu: &mut Gpu, from_library: Gpu) {
     if let Some(links) = &mut gpu.links {
         links.down = from_library.links.and_then(|links| links.down);
     }
-    // Each line ends with a flag: retired, pending or failed.
-    if let Ok(pages) = std::fs::read_to_string(device.join("ras/gpu_vram_bad_pages")) {
-        let flagged = |flag: char| pages.lines().any(|line| line.trim_end().ends_with(flag));
+    // The driver gives nothing to a read that has no room for a whole line, as `read_to_string`'s first ones have not.
+    let pages = File::open(device.join("ras/gpu_vram_bad_pages"));
+    if let Ok(pages) = pages.and_then(|file| BufReader::new(file).lines().collect::<io::Result<Vec<_>>>()) {
+        // Each line ends with a flag: retired, pending or failed.
+        let flagged = |flag: char| pages.iter().any(|line| line.trim_end().ends_with(flag));
         (gpu.retired_pages, gpu.repair_pending, gpu.repair_failed) =
-            (Some(pages.lines().count() as u64), Some(flagged('P')), Some(flagged('F')));
+            (Some(pages.len() as u64), Some(flagged('P')), Some(flagged('F')));
     }
 }
 

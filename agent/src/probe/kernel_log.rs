@@ -13,8 +13,8 @@ use super::sysfs;
 const MAX_ERRORS: usize = 100;
 
 /// A line is a fault if it has the first text and any of the others.
-const FAULTS: [(&str, &[&str]); 6] = [
-    ("NVRM", &["Xid (", "has fallen off the bus", "RmInitAdapter failed"]),
+const FAULTS: [(&str, &[&str]); 8] = [
+    ("NVRM", &["Xid (", "fallen off the bus", "RmInitAdapter failed"]),
     ("nvidia-nvswitch", &["): Fatal", ", Fatal"]),
     (
         "amdgpu",
@@ -29,6 +29,8 @@ const FAULTS: [(&str, &[&str]); 6] = [
         ],
     ),
     ("PCIe Bus Error", &["severity=Uncorrect"]),
+    ("[Hardware Error]", &["event severity: recoverable", "event severity: fatal"]),
+    ("EDAC", &[" UE "]),
     ("mlx5_core", &["health compromised", "Fatal error"]),
     ("bnxt_en", &["Firmware fatal", "Fatal firmware", "TX timeout detected"]),
 ];
@@ -87,8 +89,9 @@ impl Reader {
 fn fault(record: &str, uptime: Option<f64>) -> Option<KernelError> {
     let (head, text) = record.trim_end().split_once(';')?;
     FAULTS.iter().find(|(source, signs)| text.contains(source) && signs.iter().any(|sign| text.contains(sign)))?;
-    // A count of zero is the driver saying that all is well.
-    if text.contains(" 0 uncorrectable") || text.contains(" 0 new uncorrectable") {
+    // A count of zero is the driver saying that all is well. NVLink's Xids say whether they are fatal, and Xid 154 what would mend the GPU.
+    if [" 0 uncorrectable", " 0 new uncorrectable", " Nonfatal", "to 0x0 (None)"].iter().any(|sign| text.contains(sign))
+    {
         return None;
     }
     let since_boot = head.split(',').nth(2)?.parse::<f64>().ok()? / 1e6;

@@ -71,7 +71,7 @@ impl Prober {
         facts.kernel_errors =
             noting(problems, "kernel_log", kernel_log::Reader::from_start(&self.root).map(|mut log| log.errors()));
         facts.fabric_manager_runs =
-            bus.as_ref().is_ok_and(nvidia::has_nvswitch).then(|| nvidia::fabric_manager_runs(&self.root));
+            bus.as_ref().is_ok_and(nvidia::has_nvswitch).then(|| nvidia::fabric_manager_runs(&self.root)).flatten();
         facts.toolchains = self.toolchains.clone();
         topology::relate(&mut facts, &self.root, &self.fabric_nics);
         (facts.settings.iommu, facts.settings.gpu_direct) =

@@ -63,9 +63,12 @@ pub fn has_nvswitch(devices: &pci::Devices) -> bool {
     devices.0.iter().any(|device| device.vendor == PCI_VENDOR && device.class == NVSWITCH_CLASS)
 }
 
-pub fn fabric_manager_runs(root: &Path) -> bool {
+/// Unknown in a container, and where /proc hides root's processes.
+pub fn fabric_manager_runs(root: &Path) -> Option<bool> {
+    let name = |process: &Path| text(process.join("comm"));
     // The kernel cuts a process's name to 15 letters.
-    entries(root.join("proc"))
+    let runs = entries(root.join("proc"))
         .iter()
-        .any(|process| text(process.join("comm")).is_some_and(|name| name.starts_with("nv-fabricmanage")))
+        .any(|process| name(process).is_some_and(|name| name.starts_with("nv-fabricmanage")));
+    (runs || name(&root.join("proc/2")).as_deref() == Some("kthreadd")).then_some(runs)
 }

@@ -27,6 +27,12 @@ pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
 
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::null()).env_remove("NOTIFY_SOCKET");
+    // An MPI program that saw these would take itself for a task of the agent's job step.
+    if std::env::var_os("SLURM_STEP_ID").is_some() {
+        for (name, _) in own_variables().filter(|(name, _)| is_schedulers(name) && name != "SLURM_CONF") {
+            command.env_remove(name);
+        }
+    }
     change_env(&mut command, &spec.env);
     command.env("FLEET_AGENT", format!("/proc/{}/exe", std::process::id()));
     if !spec.container_json.is_empty() {
@@ -49,6 +55,10 @@ pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
 pub fn secrets(spec: &TaskSpec, command: &Command) -> Vec<String> {
     let named = spec.secret_names.iter().filter_map(|name| current_value(command, name)?.into_string().ok());
     spec.secrets.iter().cloned().chain(named).collect()
+}
+
+pub fn is_schedulers(variable: &str) -> bool {
+    ["SLURM_", "PMI_", "PMIX_", "PBS_", "LSB_"].iter().any(|start| variable.starts_with(start))
 }
 
 /// Those that are text.

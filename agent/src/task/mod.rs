@@ -15,7 +15,7 @@ use fleet_proto::TaskSpec;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-pub use command::{change_env, own_variables};
+pub use command::{change_env, is_schedulers, own_variables};
 pub use supervisor::supervise;
 
 /// A named pipe in the task's folder. A task that has added to its own journal writes a byte to it.

@@ -134,7 +134,7 @@ async fn bring_up_to_date(session: &Arc<Session>, host: &Host, program: &Program
         remove_files(session, host, &found.dir, false).await?;
     }
     if let Some(unit) = unit {
-        session.run(&script(host, include_str!("service.sh")).with("unit", &unit), b"").await?;
+        session.run(&script(host, include_str!("service.sh")).with("unit", &unit).with("target", &target), b"").await?;
     }
     Ok(match found.hash {
         None => Change::Installed,

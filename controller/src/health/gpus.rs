@@ -130,7 +130,11 @@ pub fn processes(host: &Subject) -> Vec<Observation> {
 
 pub fn fabric_manager(host: &Subject) -> Vec<Observation> {
     let observe = |runs| judged("the fabric manager", if runs { "running" } else { "not running" }, "running", runs);
-    vec![host.facts.fabric_manager_runs.map_or_else(|| unchecked("there is no NVSwitch on the bus"), observe)]
+    vec![
+        host.facts
+            .fabric_manager_runs
+            .map_or_else(|| unchecked("no NVSwitch is on the bus, or root's processes are hidden"), observe),
+    ]
 }
 
 pub fn throttling(host: &Subject) -> Vec<Observation> {

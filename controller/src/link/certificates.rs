@@ -100,7 +100,9 @@ impl Client {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(folder.join(AUTHORITY))?)?;
         let own = fs::read(folder.join(CLIENT))?;
-        let mut config = ClientConfig::builder_with_provider(ring::default_provider().into())
+        #[allow(deprecated, reason = "ring is here for SSH already, and the other provider is a large C library")]
+        let provider = ring::default_provider();
+        let mut config = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_client_auth_cert(vec![CertificateDer::from_pem_slice(&own)?], PrivateKeyDer::from_pem_slice(&own)?)?;

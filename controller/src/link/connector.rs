@@ -55,7 +55,7 @@ impl Connector {
             }
             Transport::Local => Session::Wrapped(Wrapper::default()),
             Transport::Command => Session::Wrapped(Wrapper { words: host.command.clone(), ..Wrapper::default() }),
-            Transport::Slurm => Session::Wrapped(self.allocation.srun(host)),
+            Transport::Slurm => self.allocation.srun(host).await?,
         }))
     }
 

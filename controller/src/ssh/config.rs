@@ -113,7 +113,7 @@ impl Settings {
             Some("none") => None,
             Some(socket) => socket
                 .strip_prefix('$')
-                .map_or_else(|| Some(socket.into()), |name| std::env::var_os(name).map(PathBuf::from)),
+                .map_or_else(|| Some(path(socket)), |name| std::env::var_os(name).map(PathBuf::from)),
         };
         Ok(Self {
             hostname: hostname.to_owned(),

@@ -1,7 +1,7 @@
 //! Device-by-device matrices, as nvbandwidth, TransferBench and rocm-bandwidth-test print them.
 //! Their sums and averages are no link's rate, and are left out.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{Incomplete, Number, Reading, cut_short};
 
@@ -19,6 +19,13 @@ impl<'a> Matrix<'a> {
             .take_while(|words| words.first().is_some_and(|word| word.parse::<u32>().is_ok()));
         let columns = lines.next().unwrap_or_default().into_iter().map(str::to_owned).collect();
         Self { columns, rows: lines.map(|words| (words[0].to_owned(), words[1..].to_vec())).collect() }
+    }
+
+    /// A cell off the diagonal that was not measured.
+    fn gap(&self) -> Option<(&String, &String)> {
+        self.rows.iter().find_map(|(row, cells)| {
+            Some((row, self.columns.iter().zip(cells).find(|(column, cell)| *column != row && **cell == "N/A")?.0))
+        })
     }
 
     fn readings(&self, is_square: bool, unit: &str, case: impl Fn(&str, &str) -> String) -> Result<Vec<Reading>> {
@@ -64,7 +71,11 @@ pub(super) fn nvbandwidth(output: &str) -> Result<Vec<Reading>> {
                 let part = part.map(|part| format!(",part={}", part.to_lowercase())).unwrap_or_default();
                 let is_square = title.contains("GPU(row)") && title.contains("GPU(column)");
                 let case = |row: &str, column: &str| format!("test={test}{part},row={row},column={column}");
-                readings.extend(Matrix::numbered(rest).readings(is_square, unit, case)?);
+                let matrix = Matrix::numbered(rest);
+                readings.extend(matrix.readings(is_square, unit, case)?);
+                if let Some((row, column)) = matrix.gap().filter(|_| is_square) {
+                    bail!(Incomplete(format!("{test}: GPU {row} has no peer access to GPU {column}")));
+                }
             }
         }
         ensure!(readings.len() > before, Incomplete(format!("{test} was waived, or gave no result")));

@@ -15,9 +15,11 @@ mod outages;
 mod resuming;
 mod rocshmem;
 mod sharing;
+mod slurm;
 mod ssh;
 mod strangers;
 mod tools;
+mod transports;
 mod ucx;
 
 use std::ops::{Deref, DerefMut};

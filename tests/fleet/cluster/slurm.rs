@@ -28,7 +28,9 @@ fn slurm() -> Cluster {
     cluster.write("slurm/slurm.conf", CONFIG);
     cluster.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1");
     cluster.write("slurm/gres.conf", "Name=gpu File=/dev/gpu[0-1]");
-    cluster.shell(&format!("head -c 128 /dev/urandom >munge.key; chmod 600 munge.key; mkdir bin; cp {FLEETCTL} {AGENT} bin/"));
+    cluster.shell(&format!(
+        "head -c 128 /dev/urandom >munge.key; chmod 600 munge.key; mkdir bin; cp {FLEETCTL} {AGENT} bin/"
+    ));
     for host in 1..=3 {
         cluster.on(
             host,
@@ -78,10 +80,13 @@ benchmarks:
     assert_eq!(left_behind(&cluster), "");
 
     let rows = as_ops(&cluster, "fleetctl export --format csv | cut -d, -f3,5,7,9,11 | sort -u").exits(0);
-    rows.says("pair,n1,n2,,latency").says("ring,n1,n[2-3],h1 says n1").says("h2 says n2").says("h3 says n3");
+    rows.says("pair,n1,n2,").says("ring,n1,n[2-3],h1 says n1").says("h2 says n2").says("h3 says n3");
     cluster.on(1, "sh /home/ops/job-1.drain");
     let drained = cluster.on(1, "sinfo -h -R -o '%N %E'");
-    assert!(drained.starts_with("n3 ") && drained.contains("it's $(full)") && drained.lines().count() == 1, "{drained}");
+    assert!(
+        drained.starts_with("n3 ") && drained.contains("it's $(full)") && drained.lines().count() == 1,
+        "{drained}"
+    );
 }
 
 #[test]
@@ -89,14 +94,18 @@ benchmarks:
 fn an_agent_has_what_the_job_has_and_ends_with_fleetctl() {
     let cluster = slurm();
     let see = "fleetctl exec --hosts slurm -- 'echo $(nproc) cpus, gpus $CUDA_VISIBLE_DEVICES'";
-    as_ops(&cluster, &format!("salloc -N2 -n2 --gpus-per-node=1 {see}")).exits(0).says("n[1-2] (2 hosts) 1 cpus, gpus 0");
+    as_ops(&cluster, &format!("salloc -N2 -n2 --gpus-per-node=1 {see}"))
+        .exits(0)
+        .says("n[1-2] (2 hosts) 1 cpus, gpus 0");
     as_ops(&cluster, &format!("salloc -N2 -n4 -c1 --gpus-per-task=1 {see}")).exits(0).says("2 cpus, gpus 0,1");
     as_ops(&cluster, see).exits(2).says("this is not a Slurm job");
 
     cluster.on(1, "echo 'hosts: [{name: \"n[2-9]\", labels: {rack: r2}, transport: slurm}]' >/home/ops/racks.yaml");
     let status = as_ops(&cluster, "salloc -N2 fleetctl status --hosts slurm:racks.yaml --limit rack=r2 --format json");
     assert_eq!(each(&status.exits(0).json()["hosts"], &["host", "mode"]), ["n2 private"]);
-    as_ops(&cluster, "salloc -N2 fleetctl status --hosts racks.yaml").exits(3).says("n[3-9]: cannot be used: it is not in");
+    as_ops(&cluster, "salloc -N2 fleetctl status --hosts racks.yaml")
+        .exits(3)
+        .says("n[3-9]: cannot be used: it is not in");
 
     let hang = "echo 'benchmarks: [{name: hang, run: \"setsid sleep 600 & touch /tmp/begun; wait\"}]' >hang.yaml
         fleetctl run hang.yaml --hosts slurm & while [ ! -e /tmp/begun ]; do sleep 0.1; done; kill -9 $!

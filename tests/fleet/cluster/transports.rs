@@ -1,7 +1,8 @@
 use super::Cluster;
 use crate::support::{eventually, shipped};
 
-const PAIR: &str = "benchmarks: [{name: pair, uses: tcp, with: {test: latency, sizes: [8], duration: 50ms}, placement: pairs}]";
+const PAIR: &str =
+    "benchmarks: [{name: pair, uses: tcp, with: {test: latency, sizes: [8], duration: 50ms}, placement: pairs}]";
 
 fn over_grpc(hosts: usize) -> Cluster {
     let mut cluster = Cluster::new(hosts);
@@ -42,11 +43,13 @@ fn grpc_serves_only_the_controller_of_its_fleet() {
     cluster.shell("cp -r state/fleetctl/certificates/* ours");
     // The second agent's certificate and key, from where a taken-over host would get them.
     cluster.on(2, "cp /var/tmp/fleet-root/h2/tls /testbed/stolen");
-    let stolen = <fleet_proto::ListenRequest as prost::Message>::decode(&*std::fs::read(cluster.path("stolen")).unwrap());
+    let stolen =
+        <fleet_proto::ListenRequest as prost::Message>::decode(&*std::fs::read(cluster.path("stolen")).unwrap());
     let stolen = stolen.unwrap().port.unwrap();
     std::fs::write(cluster.path("agent.der"), stolen.certificate).unwrap();
     std::fs::write(cluster.path("agent.key"), stolen.key).unwrap();
-    cluster.shell("openssl x509 -inform der -in agent.der >agent.pem; openssl pkey -inform der -in agent.key >>agent.pem");
+    cluster
+        .shell("openssl x509 -inform der -in agent.der >agent.pem; openssl pkey -inform der -in agent.key >>agent.pem");
     cluster.write("other.yaml", "hosts: [{name: h2, ssh_config: ssh_config, transport: grpc, certificates: theirs}]");
     cluster.fleetctl("deploy --hosts other.yaml --store other").exits(0);
 
@@ -63,7 +66,7 @@ fn grpc_serves_only_the_controller_of_its_fleet() {
     // An agent of the fleet cannot pose as another.
     cluster.fleetctl("deploy").exits(0);
     cluster.shell("sed -i s/198.18.0.1/198.18.0.2/ state/fleetctl/certificates/*/addresses.json");
-    cluster.fleetctl("status --limit h1").exits(3).says("not valid for name");
+    cluster.fleetctl("status --limit h1").exits(3).says("invalid peer certificate");
 }
 
 #[test]
@@ -97,7 +100,10 @@ fn a_command_carries_deploy_and_runs_and_may_fail_for_a_while() {
     cluster.fleetctl("deploy --hosts hosts.yaml").exits(0).says("node-[1-2]: installed");
     cluster.run(PAIR, "").exits(0);
 
-    cluster.write("plan.yaml", "benchmarks: [{name: once, run: 'echo >>/testbed/begun; while [ ! -e /testbed/go ]; do sleep 0.1; done'}]");
+    cluster.write(
+        "plan.yaml",
+        "benchmarks: [{name: once, run: 'echo >>/testbed/begun; while [ ! -e /testbed/go ]; do sleep 0.1; done'}]",
+    );
     let running = cluster.start("run plan.yaml --limit node-1");
     eventually("it has begun", || cluster.path("begun").exists());
     cluster.shell("touch outage; kill -9 -$(cat pid-fleet-1)");
