@@ -60,9 +60,9 @@ enum Cli {
     Bench(bench::Bench),
     /// Print the SHA-256 of this program
     Hash,
-    /// Run one task for the daemon
+    /// Run tasks for the daemon, one at a time
     #[command(hide = true)]
-    Supervise { task_dir: PathBuf },
+    Supervise,
     /// Carry out the request about a stack that the environment holds
     #[command(hide = true)]
     Stack,
@@ -113,7 +113,7 @@ fn run(command: Cli) -> Result<()> {
         Cli::RemoteShell { host, words } => mpi::remote_shell(host, &words),
         Cli::Bench(bench) => bench.run(),
         Cli::Hash => print_line(&hash(&std::fs::read(OWN_EXE)?)),
-        Cli::Supervise { task_dir } => block_on(task::supervise(&task_dir)),
+        Cli::Supervise => block_on(task::supervise()),
     }
 }
 

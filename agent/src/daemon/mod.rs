@@ -4,6 +4,7 @@ mod blobs;
 mod holds;
 mod ports;
 mod service;
+mod supervisors;
 mod tasks;
 mod tls;
 

@@ -4,10 +4,9 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -16,14 +15,13 @@ use fleet_proto::record::Kind;
 use fleet_proto::{Blob, Cause, Ended, JournalEntry, ProbeRequest, TaskId, TaskSpec};
 use futures::future::OptionFuture;
 use futures::{Stream, stream};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::Child;
 use tokio::sync::{mpsc, watch};
 
 use super::holds::Use;
 use super::ports::{Lease, Ports};
+use super::supervisors::{Parting, Supervisors};
 use crate::probe::{Monitor, Watch};
-use crate::task::{Order, encode_spec, journal, processes};
+use crate::task::{Order, assignment, journal, processes};
 use crate::{container, folder};
 
 /// Journals that nobody came back for are removed after this long.
@@ -35,6 +33,7 @@ const TELEMETRY: &str = "telemetry.json";
 pub struct Tasks {
     root: PathBuf,
     state: Mutex<State>,
+    supervisors: Supervisors,
 }
 
 #[derive(Default)]
@@ -49,7 +48,7 @@ struct State {
 #[derive(Clone)]
 struct Running {
     orders: mpsc::UnboundedSender<Order>,
-    /// Changes when the journal grows, and closes when the supervisor has gone. Holds its last words, if it failed.
+    /// Changes when the journal grows, and closes when the task is over. Holds the last words of a supervisor that failed.
     progress: watch::Receiver<String>,
 }
 
@@ -64,7 +63,7 @@ pub fn checked_name(name: &str) -> Result<&str> {
 
 impl Tasks {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, state: Mutex::default() }
+        Self { root, state: Mutex::default(), supervisors: Supervisors::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -139,9 +138,7 @@ impl Tasks {
         if !claim(&task)? {
             return Ok(());
         }
-        let mut command = tokio::process::Command::from(crate::own_command());
-        command.arg("supervise").arg(&task).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let supervisor = command.spawn().context("cannot start a supervisor")?;
+        let supervisor = self.supervisors.hire(&task)?;
 
         let (orders, order_queue) = mpsc::unbounded_channel();
         let (announce, progress) = watch::channel(String::new());
@@ -151,14 +148,18 @@ impl Tasks {
             .telemetry
             .as_ref()
             .map(|request| state.monitors.entry(id.run.clone()).or_insert_with(|| monitor(request)).clone());
-        let (tasks, spec) = (self.clone(), encode_spec(spec));
+        let (tasks, assignment) = (self.clone(), assignment(&task, spec));
         tokio::spawn(async move {
             // The supervisor waits for its spec, so the counters are read before the task starts.
             let watch = OptionFuture::from(monitor.map(Monitor::watch)).await;
-            if !attend(supervisor, &spec, order_queue, &announce).await {
-                processes::kill_marked(&task);
-                let task = task.clone();
-                let _ = tokio::task::spawn_blocking(move || container::remove(&task)).await;
+            match supervisor.attend(&assignment, order_queue, &announce).await {
+                Parting::Idle(supervisor) => tasks.supervisors.keep(supervisor, &task),
+                Parting::Exited => {}
+                Parting::Died => {
+                    processes::kill_marked(&task);
+                    let task = task.clone();
+                    let _ = tokio::task::spawn_blocking(move || container::remove(&task)).await;
+                }
             }
             if let Some(telemetry) = OptionFuture::from(watch.map(Watch::finish)).await.flatten() {
                 let _ = fs::write(task.join(TELEMETRY), telemetry);
@@ -263,6 +264,7 @@ impl Tasks {
         for running in doomed {
             until_gone(running.progress).await;
         }
+        self.supervisors.dismiss_below(folder).await;
     }
 }
 
@@ -285,33 +287,4 @@ fn claim(task: &Path) -> Result<bool> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
         other => other.map(|()| true).with_context(|| format!("cannot write in {}", task.display())),
     }
-}
-
-/// Passes orders to a supervisor and news from it until it exits. False if it did not finish its job.
-async fn attend(
-    mut supervisor: Child,
-    spec: &[u8],
-    mut orders: mpsc::UnboundedReceiver<Order>,
-    announce: &watch::Sender<String>,
-) -> bool {
-    let (mut input, mut news) = (supervisor.stdin.take().expect("piped"), supervisor.stdout.take().expect("piped"));
-    let talk = async {
-        input.write_all(spec).await?;
-        let mut scratch = [0; 256];
-        loop {
-            tokio::select! {
-                read = news.read(&mut scratch) => match read? {
-                    0 => return io::Result::Ok(()),
-                    _ => announce.send_modify(|_| ()),
-                },
-                Some(order) = orders.recv() => input.write_u8(order as u8).await?,
-            }
-        }
-    };
-    let _ = talk.await;
-    let Ok(output) = supervisor.wait_with_output().await else { return false };
-    if let Some(error) = String::from_utf8_lossy(&output.stderr).trim().strip_prefix("fleet-agent: ") {
-        announce.send_replace(format!("the agent cannot keep its journal: {error}"));
-    }
-    output.status.success()
 }

@@ -1,8 +1,8 @@
 //! One task: its supervisor process, its journal, and the processes that it owns.
 //!
-//! The daemon writes the task's spec to the supervisor's standard input, so that no environment
-//! reaches the disk, and then an `Order` byte at a time. End of input means that the daemon died.
-//! The supervisor writes a byte to its standard output whenever the journal grows.
+//! The daemon writes the task to the supervisor's standard input, so that no environment reaches the
+//! disk, and then an `Order` byte at a time. End of input means that the daemon died. The supervisor
+//! writes a byte to its standard output whenever the journal grows, and `DONE` if it can take another task.
 
 mod command;
 pub mod journal;
@@ -10,6 +10,10 @@ mod listening;
 mod mask;
 pub mod processes;
 mod supervisor;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 use fleet_proto::TaskSpec;
 use prost::Message;
@@ -31,16 +35,23 @@ pub enum Order {
     Abandon,
 }
 
-pub fn encode_spec(spec: &TaskSpec) -> Vec<u8> {
-    let mut bytes = (spec.encoded_len() as u32).to_be_bytes().to_vec();
-    bytes.extend(spec.encode_to_vec());
-    bytes
+pub const DONE: u8 = b'!';
+/// Starts an assignment. No order has this value.
+const START: u8 = u8::MAX;
+
+pub fn assignment(task: &Path, spec: &TaskSpec) -> Vec<u8> {
+    let sized = |part: &[u8]| [&(part.len() as u32).to_be_bytes(), part].concat();
+    [vec![START], sized(task.as_os_str().as_bytes()), sized(&spec.encode_to_vec())].concat()
 }
 
-async fn read_spec(input: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<TaskSpec> {
-    let mut bytes = vec![0; input.read_u32().await? as usize];
-    input.read_exact(&mut bytes).await?;
-    Ok(TaskSpec::decode(bytes.as_slice())?)
+async fn read_assignment(input: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<(PathBuf, TaskSpec)> {
+    // Orders for the last task may have come too late.
+    while input.read_u8().await? != START {}
+    let mut part = async || {
+        let mut bytes = vec![0; input.read_u32().await? as usize];
+        input.read_exact(&mut bytes).await.map(|_| bytes)
+    };
+    Ok((OsString::from_vec(part().await?).into(), TaskSpec::decode(part().await?.as_slice())?))
 }
 
 async fn read_order(input: &mut (impl AsyncRead + Unpin)) -> Order {

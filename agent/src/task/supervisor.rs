@@ -12,39 +12,54 @@ use anyhow::Result;
 use fleet_proto::record::Kind;
 use fleet_proto::{Cause, Empty, Ended, OUTPUT_LIMIT, TaskSpec};
 use rustix::process::{Signal, WaitOptions, WaitStatus, getpid, set_child_subreaper, setsid, wait};
+use rustix::thread::{sched_getaffinity, sched_setaffinity};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
 use super::mask::Mask;
-use super::{BELL, Order, command, journal, listening, processes, read_order, read_spec};
+use super::{BELL, DONE, Order, command, journal, listening, processes, read_assignment, read_order};
 
 /// How long SIGKILL may take. A process that unmaps a large GPU allocation needs seconds.
 const KILL_TIME: Duration = Duration::from_secs(15);
 const KILL_INTERVAL: Duration = Duration::from_millis(50);
 const CHUNK: usize = 64 << 10;
 
-pub async fn supervise(task: &Path) -> Result<()> {
+pub async fn supervise() -> Result<()> {
     setsid()?;
     set_child_subreaper(Some(getpid()))?;
     let mut input = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
     rustix::io::ioctl_fionbio(io::stdout(), true)?;
+    let cpus = sched_getaffinity(None)?;
 
-    let spec = read_spec(&mut input).await?;
+    while let Ok((task, spec)) = read_assignment(&mut input).await {
+        let is_clean = carry_out(&task, &spec, &mut input).await?;
+        if !is_clean || sched_setaffinity(None, &cpus).and_then(|()| rustix::io::write(io::stdout(), &[DONE])).is_err()
+        {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// False if something of the task may be left, or we were told to go.
+async fn carry_out(task: &Path, spec: &TaskSpec, input: &mut pipe::Receiver) -> Result<bool> {
     let mut output = Output { journal: journal::Writer::open(task)?, kept: 0, dropped: 0 };
     // With a full disk nothing can be said in the journal, but the task must still end.
     let kill_all = |_: &_| processes::descendants().into_iter().for_each(|pid| processes::signal(pid, Signal::KILL));
-    let mut ended = run(&spec, task, input, &mut output).await.inspect_err(kill_all)?;
+    let mut ended = run(spec, task, input, &mut output).await.inspect_err(kill_all)?;
     // One that never started may lack a working engine, and has its own complaint.
     if let (Err(error), false) = (crate::container::remove(task), ended.cause() == Cause::NotStarted) {
         output.keep(Kind::Stderr(format!("\nits container may still be there: {error:#}\n").into()))?;
         ended.code = if ended.succeeded() { 1 } else { ended.code };
     }
-    Ok(output.record(Kind::Ended(Ended { dropped_bytes: output.dropped, ..ended }))?)
+    let is_clean = ended.survivors.is_empty() && !matches!(ended.cause(), Cause::Abandoned | Cause::NotStarted);
+    output.journal.append(Kind::Ended(Ended { dropped_bytes: output.dropped, ..ended }))?;
+    Ok(is_clean)
 }
 
-async fn run(spec: &TaskSpec, task: &Path, mut input: pipe::Receiver, output: &mut Output) -> Result<Ended> {
+async fn run(spec: &TaskSpec, task: &Path, input: &mut pipe::Receiver, output: &mut Output) -> Result<Ended> {
     let mut child_exits = signal(SignalKind::child())?;
     let mut terminate = signal(SignalKind::terminate())?;
     rustix::fs::mkfifoat(rustix::fs::CWD, task.join(BELL), rustix::fs::Mode::RWXU)?;
@@ -88,7 +103,7 @@ async fn run(spec: &TaskSpec, task: &Path, mut input: pipe::Receiver, output: &m
                     ending.terminate();
                 }
             }
-            order = read_order(&mut input), if daemon_lives => match order {
+            order = read_order(input), if daemon_lives => match order {
                 Order::Cancel => ending.stop(Cause::Cancelled, ""),
                 Order::Kill => {
                     ending.stop(Cause::Cancelled, "");

@@ -33,6 +33,8 @@ const AUTHORITY_KEY: &str = "authority.key";
 const CLIENT: &str = "client.pem";
 const ADDRESSES: &str = "addresses.json";
 const LIFE_DAYS: i32 = 365;
+/// The default, P-384, makes a handshake ten times as dear.
+const KEY_KIND: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
 /// By folder.
 pub struct Authorities {
@@ -137,7 +139,7 @@ impl Authority {
         let mut own = parameters("fleet.invalid")?;
         (own.is_ca, own.key_usages) = (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
         if !folder.join(AUTHORITY).exists() {
-            let key = KeyPair::generate()?;
+            let key = KeyPair::generate_for(KEY_KIND)?;
             write(&folder, AUTHORITY_KEY, &key.serialize_pem())?;
             write(&folder, AUTHORITY, &own.self_signed(&key)?.pem())?;
         }
@@ -150,7 +152,7 @@ impl Authority {
     }
 
     fn issue(&self, name: &str, purpose: ExtendedKeyUsagePurpose) -> Result<(rcgen::Certificate, KeyPair)> {
-        let (mut parameters, key) = (parameters(name)?, KeyPair::generate()?);
+        let (mut parameters, key) = (parameters(name)?, KeyPair::generate_for(KEY_KIND)?);
         let end = Zoned::now().date() + LIFE_DAYS.days();
         parameters.not_after = rcgen::date_time_ymd(end.year().into(), end.month() as u8, end.day() as u8);
         parameters.extended_key_usages = vec![purpose];

@@ -52,7 +52,11 @@ unit_file=/etc/systemd/system/fleet-agent.service
 case ${configured_dir-} in
 \~/*) dir=$HOME/${configured_dir#??} ;;
 ?*) dir=$configured_dir ;;
-*) if [ -O $service_dir ]; then dir=$service_dir; else dir=/var/tmp/fleet-$(id -un 2>/dev/null || id -u); fi ;;
+*)
+    dir=$service_dir
+    [ -O "$dir" ] || dir=/var/tmp/fleet-${USER-}
+    [ -O "$dir" ] || dir=/var/tmp/fleet-$(id -un 2>/dev/null || id -u)
+    ;;
 esac
 
 is_installed() {

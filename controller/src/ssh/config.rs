@@ -2,14 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use fleet_reports::text::last_line;
 use itertools::Itertools;
-use tokio::process::Command;
-use tokio::sync::Semaphore;
 
 use crate::inventory::SshOptions;
 
@@ -34,37 +30,12 @@ pub struct Settings {
     pub proxy_jump: Option<String>,
     pub proxy_command: Option<String>,
     pub connect_timeout: Duration,
+    pub key_exchanges: Vec<String>,
 }
 
 impl Settings {
-    pub async fn resolve(destination: &str, options: &SshOptions, is_jump_host: bool) -> Result<Self> {
-        static PROCESSES: Semaphore = Semaphore::const_new(16);
-        let mut ssh = Command::new("ssh");
-        ssh.args(["-G", "-T"]).stdin(Stdio::null());
-        let given = [
-            ("-F", options.ssh_config.as_ref().map(|path| expand_home(&path.to_string_lossy()).display().to_string())),
-            ("-l", options.user.clone()),
-            ("-p", options.port.map(|port| port.to_string())),
-            ("-o", options.proxy_jump.as_ref().map(|hops| format!("ProxyJump={hops}"))),
-        ];
-        for (flag, value) in given {
-            ssh.args(value.iter().flat_map(|value| [flag, value]));
-        }
-        let turn = PROCESSES.acquire().await?;
-        let output = ssh
-            .arg("--")
-            .arg(destination)
-            .output()
-            .await
-            .context("cannot run `ssh -G`, which reads ssh_config for us; install the OpenSSH client")?;
-        drop(turn);
-        ensure!(
-            output.status.success(),
-            "ssh: {}",
-            String::from_utf8_lossy(&output.stderr).lines().find_map(last_line).unwrap_or_default()
-        );
-
-        let mut settings = Self::parse(&String::from_utf8_lossy(&output.stdout), destination)?;
+    pub fn new(dump: &str, destination: &str, options: &SshOptions, is_jump_host: bool) -> Result<Self> {
+        let mut settings = Self::parse(dump, destination)?;
         if let Some(file) = &options.identity_file {
             let file = expand_home(&file.to_string_lossy());
             ensure!(file.exists(), "the identity_file {} does not exist", file.display());
@@ -132,6 +103,7 @@ impl Settings {
             hash_known_hosts: enabled("hashknownhosts"),
             proxy_jump: one("proxyjump").map(|hops| expand_tokens(hops, &tokens)),
             proxy_command: one("proxycommand").map(|command| expand_tokens(command, &tokens)),
+            key_exchanges: all("kexalgorithms").flat_map(|names| names.split(',')).map(str::to_owned).collect(),
             connect_timeout: one("connecttimeout")
                 .and_then(|seconds| seconds.parse().ok())
                 .filter(|&seconds| seconds > 0)

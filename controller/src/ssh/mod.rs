@@ -6,6 +6,7 @@ mod config;
 pub mod fuzzing;
 mod known_hosts;
 mod passphrase;
+mod resolver;
 mod startups;
 
 use std::borrow::Cow;
@@ -18,7 +19,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::BoxFuture;
 use russh::client::{self, Handle, Msg};
 use russh::keys::PublicKeyOrCertificate;
-use russh::{Channel, cipher};
+use russh::{Channel, cipher, kex};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -26,6 +27,7 @@ use crate::inventory::SshOptions;
 use config::Settings;
 pub use config::expand_home;
 use known_hosts::{KnownHosts, Trust};
+use resolver::Resolver;
 use startups::{Startups, TurnedAway};
 
 const MAX_JUMPS: usize = 8;
@@ -45,6 +47,7 @@ pub struct Ssh {
     accept_new_keys: bool,
     known_hosts: Arc<KnownHosts>,
     keys: auth::Keys,
+    resolver: Resolver,
     startups: Startups,
     jump_hosts: Mutex<HashMap<(String, SshOptions), SharedSession>>,
 }
@@ -81,12 +84,26 @@ impl Session {
     }
 }
 
+/// Post-quantum first. Then P-256, for which sshd has OpenSSL's code, and which costs it far less than its own
+/// Curve25519. ssh_config can rule out any of them.
+fn key_exchanges(settings: &Settings, supported: &[kex::Name]) -> Vec<kex::Name> {
+    let first = [kex::MLKEM768X25519_SHA256, kex::ECDH_SHA2_NISTP256];
+    let is_allowed = |name: &kex::Name| {
+        let name = name.as_ref();
+        name.starts_with("ext-info")
+            || name.starts_with("kex-strict")
+            || settings.key_exchanges.iter().any(|own| own == name)
+    };
+    first.iter().chain(supported.iter().filter(|name| !first.contains(name))).copied().filter(is_allowed).collect()
+}
+
 impl Ssh {
     pub fn new(accept_new_keys: bool) -> Self {
         Self {
             accept_new_keys,
             known_hosts: Arc::default(),
             keys: auth::Keys::default(),
+            resolver: Resolver::default(),
             startups: Startups::default(),
             jump_hosts: Mutex::default(),
         }
@@ -104,8 +121,9 @@ impl Ssh {
         beyond: &'a [String],
     ) -> BoxFuture<'a, Result<Session>> {
         Box::pin(async move {
-            let settings = Settings::resolve(destination, options, !beyond.is_empty())
-                .await
+            let dump = self.resolver.dump(destination, options).await;
+            let settings = dump
+                .and_then(|dump| Settings::new(&dump, destination, options, !beyond.is_empty()))
                 .map_err(|error| Refused(format!("{error:#}")))?;
             let jump_host = match &settings.proxy_jump {
                 Some(hops) => Some(self.jump_host(hops, options, &[beyond, &[destination.to_owned()]].concat()).await?),
@@ -191,6 +209,7 @@ impl Ssh {
         config.keepalive_interval = Some(Duration::from_secs(15));
         config.preferred.key = trust.key_algorithms().into();
         config.preferred.host_key_certificates = trust.certificate_algorithms().into();
+        config.preferred.kex = key_exchanges(settings, &config.preferred.kex).into();
         // Both ends do AES-GCM in hardware.
         config.preferred.cipher =
             Cow::Borrowed(&[cipher::AES_256_GCM, cipher::CHACHA20_POLY1305, cipher::AES_256_CTR, cipher::AES_128_CTR]);
