@@ -4,6 +4,7 @@
 #![recursion_limit = "256"]
 
 mod cli;
+mod definitions;
 mod deploy;
 mod exit;
 #[cfg(fuzzing)]
@@ -15,6 +16,7 @@ mod library;
 mod link;
 mod plan;
 mod run;
+mod schema;
 mod sources;
 mod ssh;
 mod template;

@@ -46,6 +46,11 @@ impl Library {
         Ok(Self { folders, stored: Vec::new() })
     }
 
+    /// Without any folder of the user's.
+    pub fn shipped() -> Self {
+        Self { folders: Vec::new(), stored: Vec::new() }
+    }
+
     pub fn with_stored(self, stored: Vec<Source>) -> Self {
         Self { stored, ..self }
     }

@@ -113,7 +113,7 @@ fn each_benchmark_is_summed_up_with_the_sizes_that_moved() {
 #[test]
 fn the_manuals_gate_fails_a_slow_commit() {
     let user = User::with_local_hosts(1);
-    let manual = std::fs::read_to_string(crate::support::shipped("docs/reports.md")).unwrap();
+    let manual = std::fs::read_to_string(crate::support::shipped("docs/comparing.md")).unwrap();
     let (plan, rest) = manual.split_once("# gate.yaml").unwrap().1.split_once("```").unwrap();
     let command = rest.lines().find_map(|line| line.strip_prefix("fleetctl ")).unwrap();
     user.write("gate.yaml", plan);

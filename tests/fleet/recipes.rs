@@ -113,12 +113,7 @@ fn the_recipes_that_can_do_without_a_gpu_do() {
 fn the_plans_match_their_snapshots() {
     let user = planner();
     for (name, arguments) in SNAPSHOTS {
-        user.write("now.txt", &preview(&user, arguments).stdout);
-        let kept = shipped(&format!("tests/snapshots/{name}.txt"));
-        if std::env::var_os("FLEET_REWRITE_SNAPSHOTS").is_some() {
-            std::fs::copy(user.path("now.txt"), &kept).unwrap();
-        }
-        user.shell(&format!("diff -u '{kept}' now.txt >&2 # FLEET_REWRITE_SNAPSHOTS=1 accepts the change"));
+        user.matches_snapshot(&preview(&user, arguments).stdout, &format!("tests/snapshots/{name}.txt"));
     }
 }
 

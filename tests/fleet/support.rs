@@ -82,6 +82,17 @@ impl User {
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
+    /// `kept` is a file of the project.
+    #[track_caller]
+    pub fn matches_snapshot(&self, text: &str, kept: &str) {
+        let kept = shipped(kept);
+        self.write("now.txt", text);
+        if std::env::var_os("FLEET_REWRITE_SNAPSHOTS").is_some() {
+            fs::write(&kept, text).unwrap();
+        }
+        self.shell(&format!("diff -u '{kept}' now.txt >&2 # FLEET_REWRITE_SNAPSHOTS=1 accepts the change"));
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }

@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 
 use super::output::note;
 use crate::exit::Exit;
-use crate::library::{HOSTS_EXAMPLE, PLANS};
+use crate::library::{HOSTS_EXAMPLE, Library, PLANS};
+use crate::schema::{self, Kind};
 
-/// Write a commented hosts.yaml and the shipped plans, overwriting nothing
+/// Write a commented hosts.yaml, the shipped plans and their schemas, overwriting nothing
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  fleetctl init && fleetctl run plans/quickstart.yaml")]
 pub struct Init {
@@ -19,14 +20,24 @@ pub struct Init {
 
 impl Init {
     pub fn run(self) -> Result<Exit> {
-        let plans = PLANS.files().map(|plan| (Path::new("plans").join(plan.path()), plan.contents()));
-        for (name, contents) in [("hosts.yaml".into(), HOSTS_EXAMPLE.as_bytes())].into_iter().chain(plans) {
+        // The first line is how an editor finds a file's schema.
+        let with_schema = |schema: &str, text: &str| format!("# yaml-language-server: $schema={schema}\n{text}");
+        let mut files = vec![(PathBuf::from("hosts.yaml"), with_schema("schemas/hosts.json", HOSTS_EXAMPLE))];
+        for plan in PLANS.files() {
+            let text = with_schema("../schemas/plan.json", plan.contents_utf8().unwrap_or_default());
+            files.push((Path::new("plans").join(plan.path()), text));
+        }
+        for (name, kind) in [("schemas/hosts.json", Kind::Hosts), ("schemas/plan.json", Kind::Plan)] {
+            files.push((name.into(), format!("{:#}\n", schema::of(kind, &Library::shipped())?)));
+        }
+        for (name, contents) in files {
             let path = self.folder.join(&name);
-            let created = create(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+            let created =
+                create(&path, contents.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
             note(&format!("{} {}", if created { "wrote" } else { "kept " }, name.display()));
         }
         note(
-            "Try `fleetctl run plans/quickstart.yaml`. For a cluster, list its hosts in\nhosts.yaml and run `fleetctl deploy --hosts hosts.yaml`.",
+            "Try `fleetctl run plans/quickstart.yaml`. For a cluster, list its hosts in hosts.yaml and run `fleetctl deploy --hosts hosts.yaml`.",
         );
         Ok(Exit::Pass)
     }

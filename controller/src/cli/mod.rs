@@ -3,6 +3,7 @@
 mod baseline;
 mod cache;
 mod check;
+mod completions;
 mod deploy;
 mod drain;
 mod exec;
@@ -12,11 +13,13 @@ mod import;
 mod init;
 mod list;
 mod logs;
+mod man;
 mod output;
 mod probe;
 mod report;
 mod run;
 mod runs;
+mod schema;
 mod standards;
 mod status;
 
@@ -78,6 +81,9 @@ enum Command {
     Export(export::Export),
     List(list::List),
     Cache(cache::Cache),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 #[derive(clap::Args)]
@@ -145,13 +151,12 @@ pub fn main() -> ExitCode {
         Command::Cache(command) => with_hosts(command.run(store)),
         Command::Export(command) => command.run(store),
         Command::List(command) => command.run(),
+        Command::Schema(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Man(command) => command.run(),
     };
     let exit = result.unwrap_or_else(|error| {
-        note(&format!(
-            "{} {}",
-            console::style("error:").for_stderr().red().bold(),
-            fleet_reports::text::printable(&format!("{error:#}"))
-        ));
+        output::complain(&error);
         if error.is::<Aborted>() || error.is::<SideError>() { Exit::NoVerdict } else { Exit::Usage }
     });
     exit.code().into()
@@ -165,3 +170,6 @@ fn with_hosts(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
     runtime.shutdown_background();
     result
 }
+
+#[cfg(test)]
+mod tests;

@@ -17,9 +17,14 @@ use serde::Serialize;
 use super::drain;
 use crate::exit::Exit;
 
-/// A line for the user on standard error.
-pub fn note(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
+/// A sentence for the user on standard error.
+pub fn note(sentence: &str) {
+    let _ = io::stderr().write_all(item("", sentence).as_bytes());
+}
+
+pub fn complain(error: &anyhow::Error) {
+    let lead = format!("{} ", console::style("error:").for_stderr().red().bold());
+    let _ = io::stderr().write_all(item(&lead, &format!("{error:#}")).as_bytes());
 }
 
 #[derive(clap::Args)]

@@ -7,12 +7,13 @@ use fleet_proto::facts::KernelError;
 use fleet_reports::text::suggestion;
 use indexmap::IndexMap;
 use itertools::Itertools;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::library::Library;
 use crate::yaml::{Located, Source};
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Fail,
@@ -20,23 +21,31 @@ pub enum Level {
     Off,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limit {
+    /// `fail`, `warn` or `off`.
     pub severity: Option<Level>,
+    /// The least. It applies as well as the majority of the host's like.
     pub min: Option<f64>,
+    /// The most.
     pub max: Option<f64>,
+    /// The only values that pass.
     pub allowed: Option<Vec<String>>,
+    /// For `kernel_log`: the Xids that mean a fault of the GPU.
     pub xids: Option<Vec<u32>>,
+    /// What a finding says to do.
     pub advice: Option<String>,
 }
 
 type Checks = IndexMap<String, Located<Limit>>;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct LimitsFile {
+pub struct LimitsFile {
+    /// By the name of a check.
     checks: Checks,
+    /// The same, for hosts whose GPU model has this text in it.
     models: IndexMap<String, Checks>,
 }
 

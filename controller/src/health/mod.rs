@@ -19,8 +19,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::hardware::{first_gpu, gpu_model};
-pub use limits::Limits;
 use limits::{Level, Limit};
+pub use limits::{Limits, LimitsFile};
 pub use observation::Device;
 use observation::{Judgement, Observation, Subject};
 

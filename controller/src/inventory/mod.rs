@@ -7,10 +7,12 @@ mod hosts_file;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use allocation::allocated_nodes;
 pub use fleet::{Fleet, RememberedFacts};
+pub use hosts_file::HostsFile;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Host {
@@ -61,7 +63,7 @@ pub struct SshOptions {
     pub ssh_config: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
     #[default]

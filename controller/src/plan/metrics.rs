@@ -6,6 +6,7 @@ use fleet_reports::text::suggestion;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::MetricKeys;
@@ -22,16 +23,22 @@ pub struct Reading {
     incomplete_on: Vec<Pattern>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableKeys {
+    /// A regex for the whole heading of the value's column. A group `unit` replaces the metric's `unit`.
     column: Template,
+    /// Likewise for the column of sizes, where the table has one.
     size: Option<Template>,
+    /// `KB` is 1,024 in that column.
     #[serde(default)]
     binary_sizes: bool,
+    /// `{NAME: heading}`: columns that tell rows apart. The header must have at least one of them.
     #[serde(default)]
     case: IndexMap<String, Template>,
+    /// Between cells, such as `","`. By default a tab or two spaces, and in rows one space will do.
     separator: Option<Template>,
+    /// A regex whose named groups, at its last match above the table, join the case on import.
     title: Option<Template>,
 }
 

@@ -31,7 +31,7 @@ use crate::run::Packages;
 use crate::template::{Data, Template};
 use crate::yaml::{self, Located};
 pub use benchmark::{Benchmark, Mpi, Readiness};
-pub use file::{BenchmarkKeys, Env, Placement, StackKeys};
+pub use file::{BenchmarkKeys, Env, Placement, PlanFile, StackKeys};
 pub use image::Image;
 pub use importer::Importer;
 pub use params::{Param, duration, size};

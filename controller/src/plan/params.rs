@@ -9,6 +9,7 @@ use fleet_reports::units::parse_size;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use minijinja::value::ValueKind;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::file::Vars;
@@ -16,24 +17,29 @@ use super::scope::check_name;
 use crate::template::{Data, Scope, Value, is_unknown, mentions, word};
 use crate::yaml::{Located, Origin};
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Param {
     /// Its first default was an empty list.
     #[serde(skip)]
     was_empty: bool,
+    /// One sentence, without its full stop.
     pub help: String,
+    /// `text` (default), `count`, `integer`, `boolean`, `size` (becomes bytes; `K` and `KiB` are 1,024, `KB` is 1,000)
+    /// or `duration` (becomes seconds).
     #[serde(rename = "type")]
     pub kind: Kind,
-    /// Takes a list of its type.
+    /// It takes a list of its type.
     pub list: bool,
+    /// The only values that it takes.
     pub choices: Vec<String>,
+    /// `with` must give it.
     pub required: bool,
-    /// Null where there is none.
+    /// It may use the parameters before it.
     pub default: serde_json::Value,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     #[default]

@@ -3,30 +3,40 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::without_credentials;
 use crate::template::{Scope, Template};
 use crate::yaml::{Located, OneOrMany};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
+#[schemars(untagged)]
 pub enum SourceKeys {
     /// A folder, an archive, `URL#ref`, or `#ref` alone.
     Text(Template),
     Map(Box<SourceMap>),
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SourceMap {
+    /// A folder on the controller, without what git ignores.
     folder: Option<Template>,
+    /// A tar archive. `*` is the newest that the server lists.
     url: Option<Template>,
+    /// That archive's checksum.
     sha256: Option<Template>,
+    /// `false` for a single file, which keeps its name.
     unpack: Option<bool>,
+    /// A repository.
     git: Option<Template>,
+    /// Its branch, tag or commit. A branch is one commit for the whole run.
     #[serde(rename = "ref")]
     reference: Option<Template>,
+    /// Fetch those too.
     submodules: Option<bool>,
+    /// Take only these paths.
     sparse: Option<OneOrMany<String>>,
 }
 

@@ -3,6 +3,7 @@
 mod de;
 mod tree;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io::Read;
 use std::ops::Deref;
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +83,20 @@ pub struct Located<T> {
     pub value: T,
 }
 
+impl<T: JsonSchema> JsonSchema for Located<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
 impl<T> Deref for Located<T> {
     type Target = T;
 
@@ -90,7 +106,8 @@ impl<T> Deref for Located<T> {
 }
 
 /// One value, or a list of them.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[schemars(untagged, inline)]
 pub enum OneOrMany<T> {
     Text(T),
     List(Vec<T>),

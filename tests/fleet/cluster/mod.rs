@@ -9,6 +9,7 @@ mod fabric;
 mod faults;
 mod impostor;
 mod interrupting;
+mod manual;
 mod misbehaving;
 mod mpi;
 mod outages;

@@ -15,6 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use fleet_proto::container::ENGINE_VARIABLE;
 use fleet_reports::hostlist;
 use fleet_reports::text::excerpt;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Host, SshOptions, Transport, is_variable_name};
@@ -26,46 +27,75 @@ use roster::Roster;
 
 const GRPC_PORT: u16 = 7447;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct HostsFile {
+pub struct HostsFile {
+    /// Any key of a host but `name`.
     defaults: Option<Located<Keys>>,
+    /// Names, host lists, or hosts with keys.
     hosts: Located<Vec<Located<Entry>>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
+#[schemars(untagged)]
 enum Entry {
     Text(String),
     Map(Box<Keys>),
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "HostKeys")]
 struct Keys {
+    /// A name, or a Slurm-style host list. Quote a list inside `{ }` or `[ ]`.
     name: Option<String>,
+    /// What you would give `ssh`; default: the name. A host list gives one address to each name.
     address: Option<String>,
+    /// Where other hosts connect; default: the address after ssh_config.
     peer_address: Option<String>,
+    /// Text for `--limit`, conditions and templates.
     labels: BTreeMap<String, String>,
+    /// `ssh` (default), `local`, `slurm`, `command` or `grpc`.
     transport: Option<Transport>,
+    /// Overrides ssh_config, as do the next four.
     user: Option<String>,
+    /// sshd's.
     port: Option<u16>,
+    /// A private key, relative to the hosts file.
     identity_file: Option<PathBuf>,
+    /// Where its host key is, likewise.
     known_hosts_file: Option<PathBuf>,
+    /// Jump hosts, as for `ssh -J`.
     proxy_jump: Option<String>,
+    /// A file to use instead of `~/.ssh/config`.
     ssh_config: Option<PathBuf>,
+    /// For the `command` transport: the words that come before `/bin/sh`.
     command: Option<Vec<Template>>,
+    /// For the `grpc` transport; default 7447.
     grpc_port: Option<NonZeroU16>,
+    /// For the `grpc` transport: a folder of keys that stores share.
     certificates: Option<PathBuf>,
+    /// The agent program for this host, as a file here, where its CPU or glibc needs another.
     agent: Option<PathBuf>,
+    /// Lets `deploy` install the service through `sudo -n`.
     sudo: Option<bool>,
+    /// Variables for all that runs on the host. Null unsets one. They are stored with each launch.
     env: BTreeMap<String, Option<String>>,
+    /// The agent's folder; default `/var/lib/fleet` for the service, else `/var/tmp/fleet-USER`.
     dir: Option<String>,
+    /// The range in which benchmarks' servers listen; default `20000-29999`.
     ports: Option<String>,
+    /// The fabric's NICs, such as `mlx5_[0-7]`, where the guess is wrong.
     nics: Option<OneOrMany<String>>,
+    /// Where the host's `sys/`, `proc/` and `opt/` are, for an agent in a container.
     sysroot: Option<String>,
+    /// `podman`, `docker` or a path; default: the first of those that the host has.
     container_engine: Option<String>,
+    /// More arguments for that engine's `run`.
     container_args: Option<Vec<String>>,
+    /// Lets `system` steps run on the bare host, if the plan allows it too.
     allow_system_changes: Option<bool>,
+    /// It takes no builds or images from other hosts, and gives none.
     isolated: Option<bool>,
 }
 

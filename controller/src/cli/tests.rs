@@ -1,0 +1,50 @@
+//! The help, and every command that the manual, the help and the shipped files show.
+
+use std::path::Path;
+
+use clap::{CommandFactory, Parser};
+
+use super::Cli;
+
+fn helps(command: &mut clap::Command) -> Vec<String> {
+    let own = [command.render_help().to_string(), command.render_long_help().to_string()];
+    let visible = command.get_subcommands_mut().filter(|own| !own.is_hide_set() && own.get_name() != "help");
+    own.into_iter().chain(visible.flat_map(helps)).collect()
+}
+
+fn all_help() -> Vec<String> {
+    let built = |mut command: clap::Command| {
+        command.build();
+        helps(&mut command)
+    };
+    [Cli::command(), fleet_agent::command_line()].into_iter().flat_map(built).collect()
+}
+
+#[test]
+fn every_help_has_an_example_and_fits_80_columns() {
+    for help in all_help() {
+        assert!(help.contains("Example:") && help.lines().all(|line| line.chars().count() <= 80), "{help}");
+    }
+}
+
+#[test]
+fn every_command_that_we_show_is_one_that_we_take() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let files =
+        ["README.md", "docs", "plans", "examples"].into_iter().flat_map(|name| walkdir::WalkDir::new(root.join(name)));
+    let texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).chain(all_help());
+    let shown = regex::Regex::new(r"(?m)^[ #]*(fleetctl [a-z]+(?: \S+)*?)(?:  .*| [#&|].*)?$").unwrap();
+    let mut count = 0;
+    for text in texts {
+        for line in shown.captures_iter(&text).map(|found| found[1].to_owned()) {
+            let words = shlex::split(&line).unwrap_or_default();
+            let is_prose =
+                words.len() < 2 || line.contains(['`', '[']) && !line.contains("'") || line.ends_with(['.', ',']);
+            if !is_prose && !["benchmarks", "runs"].contains(&words[1].as_str()) {
+                count += 1;
+                Cli::try_parse_from(words).map(drop).unwrap_or_else(|error| panic!("{line}\n{error}"));
+            }
+        }
+    }
+    assert!(count > 60, "{count}");
+}
