@@ -45,7 +45,7 @@ type Checks = IndexMap<String, Located<Limit>>;
 pub struct LimitsFile {
     /// By the name of a check.
     checks: Checks,
-    /// The same, for hosts whose GPU model has this text in it.
+    /// Checks for hosts whose GPU model has this text in it.
     models: IndexMap<String, Checks>,
 }
 

@@ -59,7 +59,8 @@ async fn connect(
     patience: Duration,
 ) -> Result<Arc<Connection>, HostError> {
     let ping_timeout = patience.clamp(*PING_TIMEOUTS.start(), *PING_TIMEOUTS.end());
-    let mut agent = connector.agent_with(host, ping_timeout).await?;
+    // Boxed, or every call would carry the state of a whole handshake.
+    let mut agent = Box::pin(connector.agent_with(host, ping_timeout)).await?;
     let open = agent.client.open(run.clone()).await?.into_inner();
     Ok(Arc::new(Connection { agent, _open: open.into() }))
 }

@@ -112,7 +112,7 @@ pub struct StackKeys {
     /// What the build needs on the host. All that a host lacks is listed before anything is built, with an install
     /// command from `configs/packages.yaml`.
     pub programs: Vec<Data>,
-    /// Likewise, C headers.
+    /// The C headers that the build needs on the host.
     pub headers: Vec<Data>,
     /// Variables for its own steps.
     pub build_env: Env,
@@ -249,9 +249,9 @@ pub struct BenchmarkKeys {
     /// Regexes that the output must match. A value put into one matches itself. Imports pass over one that is a
     /// template.
     pub must_match: Option<OneOrMany<Template>>,
-    /// Likewise, regexes that it must not match.
+    /// Regexes that the output must not match.
     pub fail_on: Option<OneOrMany<Template>>,
-    /// Likewise, regexes that show that the tool left something out. A launch then fails, and an import has no verdict.
+    /// Regexes that show that the tool left something out. A launch then fails, and an import has no verdict.
     pub incomplete_on: Option<OneOrMany<Template>>,
 }
 
@@ -293,7 +293,7 @@ impl Placement {
 pub struct ExpectKeys {
     /// The least, in the report's unit. Null is no bound.
     pub min: Option<Template>,
-    /// The most, likewise.
+    /// The most, in the report's unit.
     pub max: Option<Template>,
     /// The one size that it holds for; default: all.
     pub size: Option<Template>,

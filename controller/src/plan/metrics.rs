@@ -28,7 +28,7 @@ pub struct Reading {
 pub struct TableKeys {
     /// A regex for the whole heading of the value's column. A group `unit` replaces the metric's `unit`.
     column: Template,
-    /// Likewise for the column of sizes, where the table has one.
+    /// A regex for the heading of the column of sizes, where the table has one.
     size: Option<Template>,
     /// `KB` is 1,024 in that column.
     #[serde(default)]

@@ -57,13 +57,13 @@ struct Keys {
     labels: BTreeMap<String, String>,
     /// `ssh` (default), `local`, `slurm`, `command` or `grpc`.
     transport: Option<Transport>,
-    /// Overrides ssh_config, as do the next four.
+    /// The SSH login, over that of ssh_config.
     user: Option<String>,
-    /// sshd's.
+    /// sshd's port, over that of ssh_config.
     port: Option<u16>,
     /// A private key, relative to the hosts file.
     identity_file: Option<PathBuf>,
-    /// Where its host key is, likewise.
+    /// Where its host key is, relative to the hosts file.
     known_hosts_file: Option<PathBuf>,
     /// Jump hosts, as for `ssh -J`.
     proxy_jump: Option<String>,
