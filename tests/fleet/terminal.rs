@@ -28,6 +28,8 @@ fn output_fits_80_columns_has_colour_only_if_wanted_and_survives_a_closed_pipe()
         "report --history",
         "list",
         "list nothing",
+        "exec --timeout never true",
+        "logs --stack nothing",
         "run plan.yaml --set nothing=1",
         "report --where nothing=1",
     ] {

@@ -60,7 +60,7 @@ impl Logs {
         let (attempts, logs) = (self.chosen(&run)?, store.logs(&run.manifest.id));
         let builds = self.chosen_builds(&run);
         if attempts.is_empty() && builds.is_empty() {
-            note(&format!("Run {} has no such launch.", run.manifest.id));
+            note(&format!("Run {} has no such launch or build.", run.manifest.id));
         }
         self.output.check()?;
         // One launch at a time, since all of a run's logs need not fit in memory.
@@ -115,7 +115,10 @@ impl Logs {
 
     fn chosen<'a>(&self, run: &'a Run) -> Result<Vec<&'a Attempt>> {
         let hosts = hostlist::expand(self.host.as_deref().unwrap_or_default())?;
+        let stacks = run.stacks.iter().map(|own| &own.name).chain(run.builds.iter().map(|own| &own.stack));
+        let stacks = stacks.unique().cloned().collect_vec();
         for (kind, asked, known) in [
+            ("stack", self.stack.as_slice(), &stacks),
             ("host", hosts.as_slice(), &run.manifest.hosts),
             ("benchmark", self.benchmark.as_slice(), &run.manifest.benchmarks),
         ] {

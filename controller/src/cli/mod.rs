@@ -29,6 +29,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Parser;
+use clap::error::ErrorKind;
 use fleet_reports::compare::SideError;
 use fleet_reports::store::Store;
 
@@ -133,7 +134,15 @@ impl ConfigArgs {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // clap does not wrap these.
+        Err(error) if error.kind() == ErrorKind::ValueValidation => {
+            note(error.to_string().trim_end());
+            return Exit::Usage.code().into();
+        }
+        Err(error) => error.exit(),
+    };
     let store = &Store::new(cli.store);
     let result = match cli.command {
         Command::Init(command) => command.run(),

@@ -1,8 +1,8 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use fleet_reports::compare;
 use fleet_reports::report::Report;
 use fleet_reports::run::State;
@@ -102,6 +102,11 @@ impl Run {
     /// With `all` and `latest` in its matrix settled.
     async fn plan_anew(&self, store: &Store) -> Result<(Plan, Fleet)> {
         let (path, overrides) = (self.plan.as_ref().expect("clap requires it"), &self.overrides);
+        if !path.exists() {
+            let nearby = Path::new("plans").join(path.file_name().unwrap_or_default()).with_extension("yaml");
+            ensure!(!nearby.exists(), "there is no plan {}; did you mean {}?", path.display(), nearby.display());
+            bail!("there is no plan {}; `fleetctl init` writes the shipped ones under plans/", path.display());
+        }
         let library = self.configs.library(Some(path))?;
         let mut plan = Plan::load(path, &library, overrides)?;
         let fleet = self.fleet.fleet(store)?;

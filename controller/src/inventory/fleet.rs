@@ -74,6 +74,7 @@ impl Fleet {
             return Ok(Self::new(allocation::hosts(settings.as_deref())?, settings, Origin::Allocation));
         }
         if let Some(file) = file {
+            ensure!(file.exists(), "--hosts: there is no file {}; `fleetctl init` writes an example", file.display());
             return Ok(Self::new(hosts_file::read(file)?, Some(file.to_owned()), Origin::Named));
         }
         match store.recall::<Deployed>(DEPLOYED)? {

@@ -22,7 +22,7 @@ impl Importer {
     pub(crate) fn load(library: &Library, tool: &str, size_bytes: Option<u64>) -> Result<Self> {
         let keys: BenchmarkKeys = library.find(Shelf::Benchmarks, tool).context("--tool")?.parse()?;
         let signature =
-            keys.signature.with_context(|| format!("{tool} cannot be imported: its definition has no `signature`"))?;
+            keys.signature.with_context(|| format!("{tool} cannot be imported: its definition has no `signature`. Put its figures in a table for `--tool csv`"))?;
         let patterns = [keys.must_match, keys.fail_on, keys.incomplete_on]
             .map(|patterns| patterns.map(|patterns| patterns.to_vec()).unwrap_or_default());
         let [must_match, fail_on, incomplete_on] =
