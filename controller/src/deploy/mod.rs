@@ -96,14 +96,15 @@ impl Survey {
 
 /// With an `authority`, the agent listens on its port with a new certificate. Without, it closes any port.
 pub async fn install(connector: &Connector, host: &Host, authority: Option<&Authority>) -> Result<Deployed, HostError> {
-    let ours = |error: anyhow::Error| HostError::Unusable(format!("{error:#}"));
     let (change, agent) = if host.transport.is_private() {
         (Change::NotNeeded, connector.agent(host).await?)
     } else {
         let session = connector.session(host).await?;
-        let change = bring_up_to_date(&session, host, &*connector.programs.of(host).map_err(ours)?).await?;
-        let mut agent = Agent::attach(session, host, Attach::Starting, *PING_TIMEOUTS.end()).await?.fitting()?;
-        let port = authority.map(|authority| authority.port_for(host)).transpose().map_err(ours)?;
+        let change =
+            bring_up_to_date(&session, host, &*connector.programs.of(host).map_err(HostError::unusable)?).await?;
+        let mut agent =
+            Agent::attach(session, host, Attach::Starting, *PING_TIMEOUTS.end()).await?.require_compatible()?;
+        let port = authority.map(|authority| authority.port_for(host)).transpose().map_err(HostError::unusable)?;
         agent.client.listen(ListenRequest { port }).await?;
         (change, agent)
     };

@@ -6,14 +6,12 @@ pub mod view;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use fleet_proto::ProbeRequest;
 use fleet_proto::facts::{Bus, Facts, Gpu, GpuState};
 use fleet_reports::event::HostRecord;
 use itertools::Itertools;
 
 use crate::inventory::Host;
 use crate::library::Library;
-use crate::run::environment;
 pub use binding::Binding;
 
 /// configs/devices.yaml.
@@ -35,15 +33,6 @@ impl Catalogue {
             nic.model = listed(&nic.bus);
         }
         facts
-    }
-}
-
-pub fn probe_request(host: &Host) -> ProbeRequest {
-    ProbeRequest {
-        sysroot: host.sysroot.clone().unwrap_or_default(),
-        fabric_nics: host.nics.clone(),
-        env: environment(&host.env).collect(),
-        run: String::new(),
     }
 }
 

@@ -12,8 +12,7 @@ use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tonic::transport::{Channel, Endpoint};
 
-use super::{HostError, Script, Session};
-use crate::hardware::probe_request;
+use super::{HostError, Script, Session, environment};
 use crate::inventory::{Host, Transport};
 use crate::ssh::Stream;
 
@@ -87,7 +86,7 @@ impl Agent {
     }
 
     /// Fails if the agent is too old or too new to work with.
-    pub fn fitting(self) -> Result<Self, HostError> {
+    pub fn require_compatible(self) -> Result<Self, HostError> {
         if self.description.protocol == PROTOCOL {
             return Ok(self);
         }
@@ -97,6 +96,15 @@ impl Agent {
 
     pub async fn probe(&self, host: &Host) -> Result<Facts, HostError> {
         probe(self.client.clone(), host, "").await
+    }
+}
+
+pub fn probe_request(host: &Host) -> ProbeRequest {
+    ProbeRequest {
+        sysroot: host.sysroot.clone().unwrap_or_default(),
+        fabric_nics: host.nics.clone(),
+        env: environment(&host.env).collect(),
+        run: String::new(),
     }
 }
 

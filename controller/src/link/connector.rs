@@ -86,7 +86,7 @@ impl Connector {
                 Agent::over(stream, address, ping_timeout).await?
             }
         };
-        agent.fitting()
+        agent.require_compatible()
     }
 
     /// Each host's result. All go at once, as far as the limit on open files allows.

@@ -16,7 +16,6 @@ use tonic::Streaming;
 use super::agent::{self, Client};
 use super::{Agent, Connector, HostError, PING_TIMEOUTS};
 use crate::inventory::Host;
-use crate::plan::Secrets;
 
 /// How many connections in a row may break before a call gets anywhere.
 const MAX_FRUITLESS_CONNECTIONS: u32 = 5;
@@ -31,6 +30,14 @@ pub enum Urgency {
     Kill,
 }
 
+/// What the agent masks in a task's output.
+#[derive(Default)]
+pub struct Hidden {
+    pub values: Vec<String>,
+    /// Variables whose values only the host may know.
+    pub names: Vec<String>,
+}
+
 pub struct Link {
     pub host: Arc<Host>,
     /// Where other hosts reach this one.
@@ -40,7 +47,7 @@ pub struct Link {
     connector: Arc<Connector>,
     run: OpenRequest,
     patience: Duration,
-    secrets: Arc<Secrets>,
+    hidden: Arc<Hidden>,
     /// Tasks whose journals the agent may drop. The next task's request tells it.
     collected: std::sync::Mutex<Vec<TaskId>>,
     connection: Mutex<Result<Arc<Connection>, HostError>>,
@@ -101,19 +108,23 @@ impl Link {
             connector,
             run,
             patience,
-            secrets: Arc::default(),
+            hidden: Arc::default(),
             collected: Default::default(),
             connection: Mutex::new(Ok(connection)),
         })
     }
 
-    pub fn hiding(self, secrets: Arc<Secrets>) -> Self {
-        Self { secrets, ..self }
+    pub fn hiding(self, hidden: Arc<Hidden>) -> Self {
+        Self { hidden, ..self }
     }
 
     /// For a task whose result is in the store.
     pub fn forget(&self, task: TaskId) {
         self.collected.lock().expect("no holder panics").push(task);
+    }
+
+    pub(super) fn run_id(&self) -> &str {
+        &self.run.run
     }
 
     pub fn task_id(&self, launch: u64, attempt: u32, role: &str) -> TaskId {
@@ -188,7 +199,7 @@ impl Link {
         urgency: watch::Receiver<Urgency>,
         on_record: impl FnMut(Kind),
     ) -> Result<Ended, HostError> {
-        let (secrets, secret_names) = (self.secrets.values.clone(), self.secrets.names.clone());
+        let (secrets, secret_names) = (self.hidden.values.clone(), self.hidden.names.clone());
         let start = may_start.then(|| TaskSpec { secrets, secret_names, ..spec.clone() });
         let limit = if spec.timeout_ms == 0 {
             Duration::MAX

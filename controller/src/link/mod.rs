@@ -1,26 +1,29 @@
-//! From a host to a conversation with its agent, whatever the transport.
+//! From a host to a conversation with its agent, whatever the transport. Knows nothing of plans or schedules.
 
 mod agent;
 mod certificates;
 mod connector;
+pub mod container;
 mod lasting;
 mod program;
 mod shell;
 mod slurm;
 mod stack;
+mod task;
 mod tls;
 mod transfer;
 mod wrapper;
 
 use fleet_reports::text::printable;
 
-pub use agent::{Agent, Attach, PING_TIMEOUTS};
+pub use agent::{Agent, Attach, PING_TIMEOUTS, probe_request};
 pub use certificates::Authority;
 pub use connector::Connector;
-pub use lasting::{Link, Urgency};
+pub use lasting::{Hidden, Link, Urgency};
 pub use program::{Program, Programs};
 pub use shell::{Script, Session};
 pub use stack::{News, StackError};
+pub use task::{GRACE, describe_ending, environment};
 pub use wrapper::await_wrappers;
 
 /// Why a host can do nothing for us. Each completes a sentence that starts with the host's name.
@@ -35,6 +38,13 @@ pub enum HostError {
     Busy(String),
     #[error("was lost: {0}")]
     Lost(String),
+}
+
+impl HostError {
+    /// For an error on our own side, which no reconnecting would cure.
+    pub fn unusable(error: anyhow::Error) -> Self {
+        Self::Unusable(format!("{error:#}"))
+    }
 }
 
 impl From<anyhow::Error> for HostError {

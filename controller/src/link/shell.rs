@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use fleet_proto::READY_MARKER;
+use fleet_proto::{READY_MARKER, quote};
 use fleet_reports::text::last_line;
 use russh::ChannelMsg;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -16,7 +16,6 @@ use super::HostError;
 use super::wrapper::Wrapper;
 use crate::inventory::Host;
 use crate::ssh::{self, Stream};
-use crate::template::quote;
 
 const BEGUN_MARKER: &str = "--fleet-begun-7c1e--";
 const DONE_MARKER: &str = "--fleet-done-7c1e--";

@@ -89,7 +89,7 @@ impl Allocation {
     /// Also gives the node's address.
     pub async fn start_agent(&self, host: &Host, programs: &Programs) -> Result<(Shell, String), HostError> {
         let session = self.srun(host).await?;
-        let program = programs.of(host).map_err(|error| HostError::Unusable(format!("{error:#}")))?;
+        let program = programs.of(host).map_err(HostError::unusable)?;
         let _turn = STARTS.acquire().await;
         let mut shell = session.start(&program.script(host, SERVE)).await?;
         if shell.said("wants").is_some() {

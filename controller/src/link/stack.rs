@@ -10,9 +10,8 @@ use fleet_reports::text::last_line;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::{HostError, Link, Urgency};
-use crate::run::container::{contain, portable_environment};
-use crate::run::{GRACE, describe_ending, environment};
+use super::container::{contain, portable_environment};
+use super::{GRACE, HostError, Link, Urgency, describe_ending, environment};
 
 /// For all but builds.
 const DEFAULT_TIME: Duration = Duration::from_secs(1800);

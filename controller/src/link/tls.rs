@@ -20,7 +20,7 @@ pub async fn connect(
     host: &Host,
     authorities: &Authorities,
 ) -> Result<(BufReader<TlsStream<TcpStream>>, String), HostError> {
-    let client = authorities.client(host).map_err(|error| HostError::Unusable(format!("{error:#}")))?;
+    let client = authorities.client(host).map_err(HostError::unusable)?;
     let (address, port) = (client.addresses.get(&host.address).unwrap_or(&host.address), host.grpc_port);
     let handshake = async {
         let socket = TcpStream::connect((address.as_str(), port)).await?;

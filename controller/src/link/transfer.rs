@@ -16,7 +16,7 @@ fn ours(path: &Path) -> impl Fn(std::io::Error) -> HostError {
 
 impl Link {
     fn blob(&self, name: &str, size: u64) -> Blob {
-        Blob { run: self.task_id(0, 0, "").run, name: name.to_owned(), size }
+        Blob { run: self.run_id().to_owned(), name: name.to_owned(), size }
     }
 
     pub async fn upload(&self, path: &Path, name: &str) -> Result<(), HostError> {

@@ -1,24 +1,18 @@
 //! Turns one end of a launch into a task.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::Result;
 use fleet_proto::container::Container;
 use fleet_proto::env_change::Change;
-use fleet_proto::{Cause, Empty, Ended, EnvChange, TaskSpec};
-use fleet_reports::text::excerpt;
-use humantime::format_duration;
+use fleet_proto::{EnvChange, TaskSpec};
 use itertools::Itertools;
 
 use super::cells::Unit;
-use super::container;
 use super::site::{Setting, Site};
+use crate::link::{GRACE, container, environment};
 use crate::plan::{Benchmark, Image, Install, Plan, Readiness, evaluate_env};
 use crate::template::{Scope, Template, Value};
-
-/// Between SIGTERM and SIGKILL.
-pub const GRACE: Duration = Duration::from_secs(5);
 
 /// Values that are known only at launch: `peer`, `port` and what `discover` found.
 pub type Known = Vec<(String, Value)>;
@@ -78,7 +72,7 @@ impl End<'_> {
         let mut command =
             Command { text: text.trim().to_owned(), spec: TaskSpec { argv: shell(text), ..spec }, container: None };
         if let Some(image) = image {
-            let mut volumes = container::volumes(self.setting, &benchmark.needs);
+            let mut volumes = self.setting.volumes(&benchmark.needs);
             for mount in benchmark.mounts.iter().map(|mount| scope.optional_text(mount)).flatten_ok() {
                 volumes.push(mount.map(|mount| if mount.contains(':') { mount } else { format!("{mount}:{mount}") })?);
             }
@@ -150,14 +144,6 @@ impl Command {
     }
 }
 
-pub fn environment(variables: &BTreeMap<String, Option<String>>) -> impl Iterator<Item = EnvChange> + use<> {
-    let change = |(name, value): (String, Option<String>)| EnvChange {
-        name,
-        change: Some(value.map_or(Change::Unset(Empty {}), Change::Set)),
-    };
-    variables.clone().into_iter().map(change)
-}
-
 pub fn stack_changes(Install { prefix, paths, exports, .. }: &Install) -> impl Iterator<Item = EnvChange> + use<> {
     let paths = [
         ("PATH", paths.iter().map(|path| format!("{prefix}/{path}")).join(":")),
@@ -167,18 +153,4 @@ pub fn stack_changes(Install { prefix, paths, exports, .. }: &Install) -> impl I
         .into_iter()
         .map(|(name, first)| EnvChange { name: name.to_owned(), change: Some(Change::Prepend(first)) })
         .chain(environment(exports))
-}
-
-/// Completes a sentence that starts with the task.
-pub fn describe_ending(ended: &Ended, spec: &TaskSpec) -> String {
-    let time = |ms: u64| format_duration(Duration::from_millis(ms));
-    match ended.cause() {
-        Cause::Exited => format!("exited with status {}", ended.code),
-        Cause::Signalled => format!("was killed by signal {}", ended.code),
-        Cause::TimedOut => format!("timed out after {}", time(spec.timeout_ms)),
-        Cause::Idle => format!("printed nothing for {}", time(spec.idle_timeout_ms)),
-        Cause::Cancelled => "was stopped".to_owned(),
-        Cause::NotStarted => format!("did not start: {}", excerpt(&ended.detail)),
-        Cause::Abandoned => format!("was cut short: {}", excerpt(&ended.detail)),
-    }
 }

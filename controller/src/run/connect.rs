@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Options, Recorder, open_request};
 use crate::inventory::Fleet;
-use crate::link::{Connector, HostError, Link};
+use crate::link::{Connector, Hidden, HostError, Link};
 
 const BUSY_POLL: Duration = Duration::from_millis(500);
 
@@ -28,10 +28,11 @@ pub(super) async fn hold(
     recorder: &mut Recorder,
     held: &mut BTreeMap<usize, Link>,
 ) -> Result<()> {
-    let (request, secrets) = (open_request(&recorder.store.run().manifest.id, true), recorder.secrets.clone());
+    let request = open_request(&recorder.store.run().manifest.id, true);
+    let hidden = Arc::new(Hidden { values: recorder.secrets.values.clone(), names: recorder.secrets.names.clone() });
     let open = async |index: usize| {
         let link = Link::open(connector.clone(), fleet.hosts[index].clone(), request.clone(), options.reconnect).await;
-        (index, link.map(|link| link.hiding(secrets.clone())))
+        (index, link.map(|link| link.hiding(hidden.clone())))
     };
     let (give_up, name) = (Instant::now() + options.wait, |index: &usize| &fleet.hosts[*index].name);
     let (mut next, mut waiting) = ((0..fleet.hosts.len()).collect_vec(), Vec::new());

@@ -12,11 +12,11 @@ use fleet_reports::parse::Rules;
 use itertools::Itertools;
 
 use super::cells::Cell;
-use super::command::{Command, End, Known, Role, environment, shell};
+use super::command::{Command, End, Known, Role, shell};
 use super::schedule::{Seat, Slot};
 use super::site::{Site, StackState};
-use crate::hardware::probe_request;
 use crate::inventory::Transport;
+use crate::link::{environment, probe_request};
 use crate::plan::{Benchmark, Mpi, Plan};
 use crate::template::{Template, Value, quote};
 

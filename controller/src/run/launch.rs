@@ -22,10 +22,10 @@ use jiff::Timestamp;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::command::{Command, Known, Role, describe_ending};
+use super::command::{Command, Known, Role};
 use super::job::Job;
-use super::{Stage, container, gid, telemetry};
-use crate::link::{HostError, Link, Urgency};
+use super::{Stage, gid, telemetry};
+use crate::link::{HostError, Link, Urgency, container, describe_ending};
 use crate::plan::Readiness;
 
 /// How long one end may take to finish by itself once the other has.

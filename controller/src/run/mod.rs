@@ -3,7 +3,6 @@
 mod cells;
 mod command;
 mod connect;
-pub mod container;
 mod dispatch;
 pub mod dry_run;
 mod earlier;
@@ -41,9 +40,9 @@ use tokio::sync::watch;
 use crate::exit::Aborted;
 use crate::inventory::{Fleet, RememberedFacts};
 use crate::link::{Connector, Link, Urgency};
+pub use crate::link::{GRACE, describe_ending, environment};
 use crate::plan::{Plan, Secrets};
 use crate::{hardware, health};
-pub use command::{GRACE, describe_ending, environment};
 pub use earlier::{Earlier, Purpose};
 pub use interrupt::{unless_killed, watch_signals};
 use progress::Progress;
@@ -74,7 +73,7 @@ struct Stage<'a> {
 struct Recorder {
     store: RunWriter,
     progress: Progress,
-    secrets: Arc<Secrets>,
+    secrets: Secrets,
 }
 
 impl Recorder {
@@ -125,8 +124,7 @@ pub async fn run(
         }
         None => store.create(manifest)?,
     };
-    let mut recorder =
-        Recorder { progress: Progress::new(writer.run()), store: writer, secrets: plan.secrets.clone().into() };
+    let mut recorder = Recorder { progress: Progress::new(writer.run()), store: writer, secrets: plan.secrets.clone() };
 
     let (mut held, mut links) = (BTreeMap::new(), Vec::new());
     let measure = async {

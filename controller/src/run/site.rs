@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use crate::hardware::Binding;
 use anyhow::{Context, Result};
 use fleet_proto::container::image_of_slot;
 use fleet_proto::facts::Facts;
 
+use crate::hardware::Binding;
 use crate::inventory::{Fleet, Host};
 use crate::plan::{Image, Install, Plan, PlanVariant, Surroundings, host_scope, image};
 use crate::template::{Scope, Template, Value};
@@ -141,6 +141,15 @@ impl Setting {
         let needs: Vec<_> =
             self.needed(needs).map(|(index, here)| (plan.stacks[index].name.as_str(), &here.install)).collect();
         image::choose(own, plan.container.as_ref(), &needs, &self.scope)
+    }
+
+    /// For a container: the needed stacks that lie on the host, each at its own path.
+    pub fn volumes(&self, needs: &[usize]) -> Vec<String> {
+        let installs = self.needed(needs).map(|(_, stack)| &stack.install);
+        installs
+            .filter(|install| !install.is_in_image || install.prefix == install.slot)
+            .map(|install| format!("{0}:{0}:ro", install.prefix))
+            .collect()
     }
 
     /// Those of the stacks in `needs` that apply here, with their indices.

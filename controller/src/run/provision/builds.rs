@@ -20,9 +20,9 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::images::Images;
 use super::keys::{Graph, Node};
-use crate::link::{HostError, Link, News, StackError};
+use crate::link::{HostError, Link, News, StackError, container, environment};
 use crate::plan::{Image, Install};
-use crate::run::{Recorder, container, environment};
+use crate::run::Recorder;
 use crate::sources::Sources;
 
 /// `Err(None)` is a failure that has been reported where it happened.

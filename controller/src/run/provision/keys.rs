@@ -10,10 +10,9 @@ use itertools::Itertools;
 use super::images::Images;
 use super::survey::{Survey, closure};
 use crate::hardware::first_gpu;
-use crate::link::Link;
+use crate::link::{Link, environment};
 use crate::plan::{Install, Plan, Recipe, Way};
-use crate::run::command::{environment, stack_changes};
-use crate::run::container;
+use crate::run::command::stack_changes;
 use crate::run::site::{Setting, Site, StackState};
 use crate::sources::{Resolved, Sources, digest};
 
@@ -212,8 +211,8 @@ impl Here<'_> {
             build_needs: built(&stack.build_needs),
             env: env(&stack.needs),
             build_env: env(&stack.build_needs).into_iter().chain(environment(&recipe.env)).collect(),
-            volumes: container::volumes(self.setting, &stack.build_needs),
-            check_volumes: container::volumes(self.setting, &stack.needs),
+            volumes: self.setting.volumes(&stack.build_needs),
+            check_volumes: self.setting.volumes(&stack.needs),
             sites: BTreeMap::new(),
             recipe: *recipe,
             key,

@@ -7,10 +7,9 @@ use fleet_proto::stack::{Identity, Request};
 use itertools::Itertools;
 
 use super::images::Images;
-use crate::link::{HostError, Link, StackError};
+use crate::link::{HostError, Link, StackError, container};
 use crate::plan::{Image, Install, Plan, Way};
 use crate::run::command::stack_changes;
-use crate::run::container;
 use crate::run::site::{Setting, Site, StackState};
 use crate::sources::digest;
 
@@ -109,7 +108,7 @@ pub async fn survey(plan: &Plan, site: &mut Site, mut asker: Asker<'_>) -> Resul
             let found = setting.needed(&plan.stacks[index].build_needs);
             let found = found.filter(|(_, stack)| matches!(stack.state, StackState::Found { .. })).collect_vec();
             let env = found.iter().flat_map(|(_, stack)| stack_changes(&stack.install)).collect_vec();
-            let volumes = container::volumes(setting, &found.iter().map(|(need, _)| *need).collect_vec());
+            let volumes = setting.volumes(&found.iter().map(|(need, _)| *need).collect_vec());
             let state = match &install.way {
                 Way::Missing(advice) => StackState::Unusable(advice.clone()),
                 Way::Found => inspect(&mut asker, &install, volumes, env).await?,

@@ -6,8 +6,7 @@ use fleet_proto::quote;
 use fleet_proto::{EnvChange, TaskSpec};
 use itertools::Itertools;
 
-use super::command::environment;
-use super::site::Setting;
+use super::environment;
 use crate::inventory::Host;
 
 /// Shell text that makes these changes.
@@ -23,15 +22,6 @@ pub fn setup(changes: &[EnvChange]) -> String {
 /// The host's own variables, less those that name places on the host.
 pub fn portable_environment(host: &Host) -> impl Iterator<Item = EnvChange> + use<> {
     environment(&host.env).filter(|variable| !variable.name.ends_with("PATH") && variable.name != "HOME")
-}
-
-/// The needed stacks that lie on the host, each at its own path.
-pub fn volumes(setting: &Setting, needs: &[usize]) -> Vec<String> {
-    let installs = setting.needed(needs).map(|(_, stack)| &stack.install);
-    installs
-        .filter(|install| !install.is_in_image || install.prefix == install.slot)
-        .map(|install| format!("{0}:{0}:ro", install.prefix))
-        .collect()
 }
 
 pub fn on(host: &Host, image: String, volumes: Vec<String>) -> Container {
