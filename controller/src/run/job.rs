@@ -54,6 +54,10 @@ impl<'a> Job<'a> {
         self.seat(role).site
     }
 
+    pub fn host_name(&self, role: Role) -> &'a str {
+        &self.sites[self.site_of(role)].host.name
+    }
+
     pub fn end(&self, role: Role) -> End<'a> {
         let Seat { site, unit } = self.seat(role);
         let (unit, site) = (&self.cell.units[site][unit], &self.sites[site]);

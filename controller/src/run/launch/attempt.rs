@@ -1,4 +1,4 @@
-//! Carries out one attempt at a launch, and judges it.
+//! Starts a launch's tasks in the right order, logs their output, and stops those that have no more to do.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,40 +6,29 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use fleet_proto::RemoteCommand;
+use fleet_proto::env_change::Change;
 use fleet_proto::record::Kind;
-use fleet_proto::{Cause, Ended, EnvChange, OUTPUT_LIMIT, TaskId, env_change::Change};
-use fleet_reports::event::{Figure, Launch, LaunchResult, Outcome, TaskRecord};
-use fleet_reports::parse::Rules;
+use fleet_proto::{Ended, EnvChange, RemoteCommand, TaskId};
+use fleet_reports::event::Launch;
 use fleet_reports::store::{Logs, Stream};
-use fleet_reports::text::{excerpt, last_line};
-use fleet_reports::units::format_size;
+use fleet_reports::text::excerpt;
 use futures::future::{FusedFuture, OptionFuture, join_all};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use itertools::Itertools;
-use jiff::Timestamp;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::command::{Command, Known, Role};
-use super::job::Job;
-use super::{Stage, gid, telemetry};
-use crate::link::{HostError, Link, Urgency, container, describe_ending};
+use super::{Task, Trace};
+use crate::link::{Link, Urgency, container};
 use crate::plan::Readiness;
+use crate::run::command::{Command, Known, Role};
+use crate::run::job::Job;
+use crate::run::{Stage, gid};
 
 /// How long one end may take to finish by itself once the other has.
 const LINGER: Duration = Duration::from_secs(1);
 /// How much of a server's latest output is searched for its `ready` text.
 const READY_WINDOW: usize = 64 << 10;
-
-pub struct Finished {
-    pub result: LaunchResult,
-    /// Sites that can take no more launches, and why.
-    pub lost: Vec<(usize, String)>,
-    /// Each with its site.
-    pub tasks: Vec<(usize, TaskId)>,
-}
 
 struct Attempt<'a> {
     job: Job<'a>,
@@ -53,122 +42,35 @@ struct Attempt<'a> {
     token: u128,
     /// The server listens.
     ready: Notify,
-    /// In the order in which they ended, since the first failure is the cause.
     tasks: RefCell<Vec<Task>>,
     /// What mpirun wants started elsewhere.
     remote_commands: mpsc::UnboundedSender<RemoteCommand>,
-    /// What the end that is judged knew.
     known: RefCell<Known>,
     log_error: RefCell<Option<anyhow::Error>>,
 }
 
-struct Task {
-    role: Role,
-    /// In its id and its log's name.
-    name: String,
-    command: Command,
-    ended: Result<Ended, HostError>,
-    was_stopped_by_us: bool,
-}
-
-/// Fails only if the store does.
-pub async fn run(job: Job<'_>, launch: &Launch, stage: &Stage<'_>, is_inherited: bool) -> Result<Finished> {
-    let Stage { links, logs, urgency, .. } = stage;
+/// Fails only if the logs cannot be written.
+pub async fn carry_out(job: Job<'_>, launch: &Launch, stage: &Stage<'_>, is_inherited: bool) -> Result<Trace> {
     let (remote_commands, requests) = mpsc::unbounded_channel();
     let attempt = Attempt {
-        remote_commands,
-        known: RefCell::default(),
         job,
         launch,
-        links,
-        logs,
-        urgency,
+        links: stage.links,
+        logs: &stage.logs,
+        urgency: stage.urgency,
         is_inherited,
         token: rand::random(),
         ready: Notify::new(),
         tasks: RefCell::default(),
+        remote_commands,
+        known: RefCell::default(),
         log_error: RefCell::default(),
     };
-    let executed = attempt.execute(requests).await;
-    if let Some(error) = attempt.log_error.take() {
-        return Err(error);
+    let setback = attempt.execute(requests).await.err();
+    match attempt.log_error.take() {
+        Some(error) => Err(error),
+        None => Ok(Trace { tasks: attempt.tasks.take(), known: attempt.known.take(), setback }),
     }
-    let tasks = attempt.tasks.take();
-
-    let mut lost = tasks
-        .iter()
-        .filter_map(|task| Some((job.site_of(task.role), task.ended.as_ref().err()?.to_string())))
-        .collect_vec();
-    if let Some(error) = executed.as_ref().err().and_then(|error| error.downcast_ref::<HostError>()) {
-        lost.push((job.site_of(job.roles()[0]), error.to_string()));
-    }
-    let ended = || tasks.iter().filter_map(|task| Some((task, task.ended.as_ref().ok()?)));
-    let host_of = |task: &Task| &job.sites[job.site_of(task.role)].host.name;
-    // The earlier controller may have been on its way out, and have stopped a task itself.
-    let was_stopped =
-        |task: &Task, ended: &Ended| is_inherited && ended.cause() == Cause::Cancelled && !task.was_stopped_by_us;
-    let abandoned = ended().find(|(task, ended)| {
-        ended.cause() == Cause::Abandoned || (was_stopped(task, ended) && attempt.judge(&tasks, Ok(())).is_err())
-    });
-    let interrupted = *urgency.borrow() > Urgency::CarryOn
-        && (executed.is_err() || ended().any(|(_, ended)| ended.cause() == Cause::Cancelled));
-
-    let (outcome, reason, figures) = if let Some((site, reason)) = lost.first() {
-        (Outcome::Lost, Some(format!("{} {reason}", job.sites[*site].host.name)), Vec::new())
-    } else if let Some((task, ended)) = abandoned {
-        (
-            Outcome::Lost,
-            Some(format!("on {} it {}", host_of(task), describe_ending(ended, &task.command.spec))),
-            Vec::new(),
-        )
-    } else if interrupted {
-        (Outcome::Cancelled, None, Vec::new())
-    } else {
-        match attempt.judge(&tasks, executed) {
-            Ok(figures) => (Outcome::Passed, None, figures),
-            Err(error) => (Outcome::Failed, Some(format!("{error:#}")), Vec::new()),
-        }
-    };
-    for (task, ended) in ended().filter(|(_, ended)| !ended.survivors.is_empty()) {
-        lost.push((
-            job.site_of(task.role),
-            format!("takes no more launches: process {} survived SIGKILL", ended.survivors.iter().join(", ")),
-        ));
-    }
-
-    let record = |task: &Task| TaskRecord {
-        role: task.name.clone(),
-        host: host_of(task).clone(),
-        command: task.command.text.clone(),
-        env: task.command.variables(),
-        ending: task
-            .ended
-            .as_ref()
-            .map_or_else(|_| "lost its host".to_owned(), |ended| describe_ending(ended, &task.command.spec)),
-        seconds: task.ended.as_ref().map_or(0.0, |ended| ended.elapsed_us as f64 / 1e6),
-        dropped_bytes: task.ended.as_ref().map_or(0, |ended| ended.dropped_bytes),
-        telemetry: telemetry::record(
-            task.ended.as_ref().map_or("", |ended| &ended.telemetry_json),
-            &job.end(task.role),
-            &job.plan.limits,
-        ),
-    };
-    let ids = tasks.iter().map(|task| (job.site_of(task.role), attempt.task_id(task.role, &task.name))).collect();
-    let tasks = tasks.iter().sorted_by_key(|task| task.name == Role::Run.to_string()).map(record).collect();
-    Ok(Finished {
-        result: LaunchResult {
-            launch: launch.launch,
-            attempt: launch.attempt,
-            outcome,
-            reason,
-            tasks,
-            figures,
-            at: Timestamp::now(),
-            ..LaunchResult::default()
-        },
-        lost,
-        tasks: ids,
-    })
 }
 
 impl Attempt<'_> {
@@ -221,20 +123,21 @@ impl Attempt<'_> {
         run: Command,
         mut requests: mpsc::UnboundedReceiver<RemoteCommand>,
     ) -> Result<()> {
-        let (stop_run, stop_ranks) =
-            (Notify::new(), ranks.keys().map(|role| (*role, Notify::new())).collect::<HashMap<_, _>>());
+        let stop_run = Notify::new();
+        let stop_ranks: HashMap<Role, Notify> = ranks.keys().map(|role| (*role, Notify::new())).collect();
+        let mut claim = |request: &RemoteCommand| ranks.remove_entry(&self.job.ranks_at(&request.host)?);
         let mut run = pin!(self.task(Role::Run, run, &stop_run));
         let (mut daemons, mut refused, mut give_up_at) = (FuturesUnordered::new(), None, None);
         loop {
             tokio::select! {
                 _ = &mut run => break,
-                Some(request) = requests.recv() => match self.job.ranks_at(&request.host).and_then(|role| Some((role, ranks.remove(&role)?))) {
+                Some(request) = requests.recv() => match claim(&request) {
                     Some((role, mut command)) => {
                         command.spec.argv = self.job.remote_command(role, &request.text);
                         daemons.push(self.task(role, command, &stop_ranks[&role]));
                     }
                     None => {
-                        refused = Some(anyhow!("mpirun asked to start something on {}, which is not one of its other hosts", excerpt(&request.host)));
+                        refused = Some(excerpt(&request.host));
                         stop_run.notify_one();
                     }
                 },
@@ -247,15 +150,21 @@ impl Attempt<'_> {
             }
         }
         // A journal that is read long after comes all at once.
-        while let Some(request) = requests.try_recv().ok().filter(|_| self.is_inherited) {
-            let asked = self.job.ranks_at(&request.host).and_then(|role| Some((role, ranks.remove(&role)?)));
-            daemons.extend(asked.map(|(role, command)| self.task(role, command, &stop_ranks[&role])));
+        while self.is_inherited
+            && let Ok(request) = requests.try_recv()
+        {
+            daemons.extend(claim(&request).map(|(role, command)| self.task(role, command, &stop_ranks[&role])));
         }
         if timeout(LINGER, daemons.by_ref().count()).await.is_err() {
             stop_ranks.values().for_each(Notify::notify_one);
             daemons.count().await;
         }
-        refused.map_or(Ok(()), Err)
+        match refused {
+            Some(host) => {
+                Err(anyhow!("mpirun asked to start something on {host}, which is not one of its other hosts"))
+            }
+            None => Ok(()),
+        }
     }
 
     async fn with_server(&self, server: Command, client: Command) -> Result<()> {
@@ -266,7 +175,9 @@ impl Attempt<'_> {
             biased;
             () = self.ready.notified() => {}
             _ = &mut server => {
-                ensure!(self.is_inherited && self.ready.notified().now_or_never().is_some(), "its server ended before it listened");
+                // An inherited journal tells of the listening and of the end at once.
+                let had_listened = self.is_inherited && self.ready.notified().now_or_never().is_some();
+                ensure!(had_listened, "its server ended before it listened");
                 self.task(Role::Run, client, &stop_client).await;
                 return Ok(());
             }
@@ -338,7 +249,7 @@ impl Attempt<'_> {
         let succeeded = ended.as_ref().is_ok_and(Ended::succeeded);
         self.tasks.borrow_mut().push(Task {
             role,
-            name,
+            id,
             command,
             ended,
             was_stopped_by_us: *raise.borrow() > Urgency::CarryOn,
@@ -346,6 +257,7 @@ impl Attempt<'_> {
         succeeded
     }
 
+    /// `recent` holds the end of a server's output, since its `ready` text may span two records.
     fn take_in(&self, name: &str, record: Kind, recent: &mut Vec<u8>) -> Result<()> {
         let (stream, bytes) = match record {
             Kind::Stdout(bytes) => (Stream::Stdout, bytes),
@@ -359,8 +271,8 @@ impl Attempt<'_> {
                 return Ok(());
             }
         };
-        if let Some((_, Readiness::Output(pattern))) =
-            self.job.benchmark().server.as_ref().filter(|_| name == Role::Server.to_string())
+        if name == Role::Server.to_string()
+            && let Some((_, Readiness::Output(pattern))) = &self.job.benchmark().server
         {
             recent.drain(..recent.len().saturating_sub(READY_WINDOW));
             recent.extend(&bytes);
@@ -370,73 +282,4 @@ impl Attempt<'_> {
         }
         self.logs.append(self.launch, name, stream, &bytes)
     }
-
-    fn output(&self, name: &str) -> Result<[String; 2]> {
-        Ok([self.logs.read(self.launch, name, Stream::Stdout)?, self.logs.read(self.launch, name, Stream::Stderr)?])
-    }
-
-    fn judge(&self, tasks: &[Task], executed: Result<()>) -> Result<Vec<Figure>> {
-        let rules = self.job.rules(&self.known.borrow());
-        let reads_output = rules.as_ref().is_ok_and(Rules::read_output);
-        let stopped_by_us = |task: &Task| {
-            // With no controller to stop it, a server lingers until its time-out.
-            let is_stop = |cause| {
-                cause == Cause::Cancelled || (self.is_inherited && cause == Cause::TimedOut && task.role != Role::Run)
-            };
-            task.ended.as_ref().is_ok_and(|ended| is_stop(ended.cause()))
-                && (task.role != Role::Run || executed.is_err())
-        };
-        // mpirun tells what went wrong better than its daemons do, unless we had to stop it.
-        let is_echo = |task: &&Task| {
-            matches!(task.role, Role::Ranks(_))
-                && tasks.iter().any(|run| {
-                    run.role == Role::Run
-                        && run.ended.as_ref().is_ok_and(|ended| ended.cause() != Cause::Cancelled && !ended.succeeded())
-                })
-        };
-        for task @ Task { role, name, command, ended, .. } in tasks.iter().sorted_by_key(is_echo) {
-            let Ok(ended) = ended else { continue };
-            let host = &self.link(*role).host.name;
-            let subject = match role {
-                _ if *name != role.to_string() => format!("its `discover` on {host}"),
-                Role::Run => "it".to_owned(),
-                Role::Server => "its server".to_owned(),
-                Role::Ranks(_) => format!("MPI's daemon on {host}"),
-            };
-            if !ended.succeeded() && !stopped_by_us(task) {
-                let [stdout, stderr] = self.output(name)?;
-                let said = complaint(&stderr)
-                    .or_else(|| last_line(&stdout))
-                    .map(|line| format!(": {line}"))
-                    .unwrap_or_default();
-                return Err(anyhow!("{subject} {}{said}", describe_ending(ended, &command.spec)));
-            }
-            ensure!(ended.survivors.is_empty(), "{subject} left a process that SIGKILL does not end");
-            ensure!(
-                ended.dropped_bytes == 0 || !reads_output,
-                "{subject} printed more than {}, and the rest was cut",
-                format_size(OUTPUT_LIMIT)
-            );
-        }
-        executed?;
-        let rules = rules?;
-        if !reads_output {
-            return Ok(Vec::new());
-        }
-        if self.job.benchmark().server.is_some() {
-            rules
-                .screen(&self.output(&Role::Server.to_string())?.join("\n"))
-                .map_err(|error| error.context("its server"))?;
-        }
-        let [stdout, stderr] = self.output(&Role::Run.to_string())?;
-        rules.read(&stdout, &stderr)
-    }
-}
-
-/// The last thing that the program itself said. mpirun adds its own account between lines of dashes.
-fn complaint(stderr: &str) -> Option<String> {
-    let (own, account) = stderr.split_once(&"-".repeat(70)).unwrap_or((stderr, ""));
-    last_line(own).or_else(|| {
-        account.lines().map(|line| line.trim_matches(['-', ' '])).find(|line| !line.is_empty()).map(excerpt)
-    })
 }

@@ -1,0 +1,205 @@
+//! What a run would build and launch, as data. `--format json` prints it as it is.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use fleet_proto::stack::Step;
+use fleet_reports::event::{Event, Place};
+use fleet_reports::hostlist::{compress, fold};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::tally::{Tally, tally};
+use super::{SHOWN, site};
+use crate::inventory::{Fleet, RememberedFacts};
+use crate::plan::{Image, Install, Plan, Way};
+use crate::run::cells::cells;
+use crate::run::command::Role;
+use crate::run::job::Job;
+use crate::run::provision;
+use crate::run::schedule::Slot;
+use crate::run::site::Site;
+use crate::template::unknown;
+
+/// The role of a `discover` command.
+pub const DISCOVER: &str = "discover";
+
+#[derive(Serialize, Deserialize)]
+pub struct DryRun {
+    pub plan: String,
+    pub hosts: usize,
+    pub variants: Vec<String>,
+    pub rounds: u32,
+    pub launches: u64,
+    pub stacks: Vec<StackPreview>,
+    pub benchmarks: Vec<BenchmarkPreview>,
+}
+
+#[derive(Serialize, Deserialize, PartialEq, Clone)]
+pub struct StackPreview {
+    pub name: String,
+    pub variant: String,
+    pub prefix: String,
+    /// The image that it is built or looked for in.
+    pub container: Option<String>,
+    /// Why it would not be usable.
+    pub problem: Option<String>,
+    pub sources: Vec<String>,
+    /// Each step's name and shell text.
+    pub steps: Vec<(String, String)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct BenchmarkPreview {
+    pub name: String,
+    pub launches: u64,
+    pub left_out: Vec<String>,
+    /// The first of its distinct launches. Repeats are alike.
+    pub first: Vec<LaunchPreview>,
+    pub distinct: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LaunchPreview {
+    pub variant: String,
+    #[serde(flatten)]
+    pub place: Place,
+    pub commands: Vec<CommandPreview>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CommandPreview {
+    pub role: String,
+    pub host: String,
+    pub env: BTreeMap<String, Option<String>>,
+    pub command: String,
+}
+
+pub fn dry_run(plan: &Plan, fleet: &Fleet, facts: &RememberedFacts) -> Result<DryRun> {
+    let mut sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, facts.0.get(&host.name))).collect_vec();
+    let live = vec![!plan.build_only; sites.len()];
+    let mut placed = cells(plan, &sites, &vec![true; sites.len()]);
+    // On hosts where nothing could run, the commands are still worth seeing.
+    if placed.0.is_empty() {
+        sites = fleet.hosts.iter().map(|host| site(plan, fleet, host, None)).collect();
+        placed = cells(plan, &sites, &live);
+    }
+    let (cells, events) = placed;
+    let (tallies, rounds) = tally(plan, &cells, &live);
+
+    let preview = |slot: &Slot| LaunchPreview::new(Job { plan, sites: &sites, cell: &cells[slot.cell], slot });
+    let mut benchmarks = Vec::new();
+    for (benchmark, tally) in plan.benchmarks.iter().zip(&tallies).filter(|_| !plan.build_only) {
+        benchmarks.push(BenchmarkPreview {
+            name: benchmark.name.clone(),
+            launches: tally.launches,
+            left_out: left_out(&benchmark.name, tally, &sites, &events),
+            first: tally.shown.iter().map(preview).try_collect()?,
+            distinct: tally.distinct,
+        });
+    }
+    Ok(DryRun {
+        plan: plan.name.clone(),
+        hosts: sites.len(),
+        variants: plan.variants.iter().map(|variant| variant.name.clone()).collect(),
+        rounds,
+        launches: tallies.iter().map(|tally| tally.launches).sum(),
+        stacks: stacks(plan, &sites),
+        benchmarks,
+    })
+}
+
+/// A line for each reason why some hosts would not run the benchmark.
+fn left_out(benchmark: &str, tally: &Tally, sites: &[Site], events: &[Event]) -> Vec<String> {
+    let lone = tally.lone.iter().map(|&host| (sites[host].host.name.as_str(), "it has no host to pair with"));
+    let omitted = events.iter().filter_map(|event| match event {
+        Event::Skipped(omission) | Event::Unmeasured(omission) if omission.benchmark == benchmark => {
+            Some((omission.host.as_str(), omission.reason.as_str()))
+        }
+        _ => None,
+    });
+    fold(lone.chain(omitted)).iter().map(|(reason, hosts)| format!("not on {}: {reason}", compress(hosts))).collect()
+}
+
+/// Each distinct install once, with all the variants that share it.
+fn stacks(plan: &Plan, sites: &[Site]) -> Vec<StackPreview> {
+    let settings = sites
+        .iter()
+        .flat_map(|site| plan.variants.iter().zip(&site.settings))
+        .filter_map(|(variant, setting)| Some((variant, setting.as_ref().ok()?)));
+    let wanted = plan.benchmarks.iter().flat_map(|benchmark| &benchmark.needs).chain(&plan.standalone_stacks);
+    let needed = Vec::from_iter(provision::closure(plan, wanted.copied()));
+
+    let mut stacks: Vec<StackPreview> = Vec::new();
+    for ((variant, setting), index) in settings.cartesian_product(needed) {
+        let Some(here) = &setting.stacks[index] else { continue };
+        let preview = StackPreview::new(&plan.stacks[index].name, &variant.name, &here.install);
+        let has_room = stacks.len() < SHOWN.max(plan.stacks.len());
+        match stacks.iter_mut().find(|known| known.is_same_install(&preview)) {
+            Some(known) if known.variant.split("; ").contains(&variant.name.as_str()) => {}
+            Some(known) => known.variant += &format!("; {}", variant.name),
+            None if has_room => stacks.push(preview),
+            None => {}
+        }
+    }
+    stacks
+}
+
+impl LaunchPreview {
+    pub fn new(job: Job) -> Result<Self> {
+        let mut commands = Vec::new();
+        // The second host's ranks stand for all the others'.
+        for role in job.roles().into_iter().filter(|role| !matches!(role, Role::Ranks(2..))) {
+            let (host, known) = (job.host_name(role), job.known(role, &unknown("port")));
+            for (name, template) in job.benchmark().discover.iter().filter(|_| role == Role::Run) {
+                commands.push(CommandPreview {
+                    role: DISCOVER.to_owned(),
+                    host: host.to_owned(),
+                    env: BTreeMap::new(),
+                    command: format!("{name}=$({})", job.discovery(role, template, &known)?.text),
+                });
+            }
+            let command = job.command(role, &known)?;
+            commands.push(CommandPreview {
+                role: role.to_string(),
+                host: host.to_owned(),
+                env: command.variables(),
+                command: command.text,
+            });
+        }
+        Ok(Self { variant: job.plan.variants[job.cell.variant].name.clone(), place: job.place(), commands })
+    }
+}
+
+impl StackPreview {
+    fn new(name: &str, variant: &str, install: &Install) -> Self {
+        let mut preview = Self {
+            name: name.to_owned(),
+            variant: variant.to_owned(),
+            prefix: install.prefix.clone(),
+            container: install.image.as_ref().map(Image::describe),
+            problem: None,
+            sources: Vec::new(),
+            steps: Vec::new(),
+        };
+        match &install.way {
+            Way::Found => preview.steps.extend(install.check.clone().map(|check| ("check".to_owned(), check))),
+            Way::Missing(advice) => preview.problem = Some(advice.clone()),
+            Way::Build(recipe) => {
+                preview.sources = recipe.sources.iter().map(|(_, source)| source.to_string()).collect();
+                preview.container = recipe.image.as_ref().map(Image::describe);
+                let name = |step: &Step| {
+                    let notes = [(step.system, "as root"), (recipe.network_steps.contains(&step.name), "downloads")];
+                    let notes = notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| note).join(", ");
+                    if notes.is_empty() { step.name.clone() } else { format!("{} ({notes})", step.name) }
+                };
+                preview.steps = recipe.steps.iter().map(|step| (name(step), step.run.clone())).collect();
+            }
+        }
+        preview
+    }
+
+    fn is_same_install(&self, other: &Self) -> bool {
+        *self == Self { variant: self.variant.clone(), ..other.clone() }
+    }
+}

@@ -1,0 +1,155 @@
+//! What came of an attempt, from how its tasks ended and what they printed. Talks to no host.
+
+use anyhow::{Context, Result, bail, ensure};
+use fleet_proto::{Cause, Ended, OUTPUT_LIMIT};
+use fleet_reports::event::{Figure, Launch, Outcome};
+use fleet_reports::parse::Rules;
+use fleet_reports::store::{Logs, Stream};
+use fleet_reports::text::{excerpt, last_line};
+use fleet_reports::units::format_size;
+use itertools::Itertools;
+
+use super::{Task, Trace};
+use crate::link::HostError;
+use crate::run::command::Role;
+use crate::run::job::Job;
+
+pub struct Evidence<'a> {
+    pub job: Job<'a>,
+    pub launch: &'a Launch,
+    pub logs: &'a Logs,
+    pub trace: &'a Trace,
+    pub is_inherited: bool,
+    pub is_interrupted: bool,
+}
+
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub figures: Vec<Figure>,
+}
+
+impl Evidence<'_> {
+    /// What the benchmark is not to blame for comes first.
+    pub fn verdict(&self) -> Verdict {
+        let without_figures = |outcome, reason| Verdict { outcome, reason, figures: Vec::new() };
+        let Trace { tasks, setback, .. } = self.trace;
+        if let Some((site, reason)) = self.lost_sites().next() {
+            return without_figures(Outcome::Lost, Some(format!("{} {reason}", self.job.sites[site].host.name)));
+        }
+        if let Some(task) = tasks.iter().find(|task| self.was_abandoned(task)) {
+            let reason = format!("on {} it {}", self.job.host_name(task.role), task.ending());
+            return without_figures(Outcome::Lost, Some(reason));
+        }
+        let was_cut_short = setback.is_some() || tasks.iter().any(|task| task.cause() == Some(Cause::Cancelled));
+        if self.is_interrupted && was_cut_short {
+            return without_figures(Outcome::Cancelled, None);
+        }
+        match self.figures(setback.as_ref()) {
+            Ok(figures) => Verdict { outcome: Outcome::Passed, reason: None, figures },
+            Err(error) => without_figures(Outcome::Failed, Some(format!("{error:#}"))),
+        }
+    }
+
+    /// Each with the reason.
+    pub fn lost_sites(&self) -> impl Iterator<Item = (usize, String)> {
+        let during_tasks = self.trace.tasks.iter().filter_map(|task| Some((task.role, task.ended.as_ref().err()?)));
+        // Outside a task, only the listener's host is asked for anything: its port.
+        let before_tasks = self.trace.setback.as_ref().and_then(|error| error.downcast_ref::<HostError>());
+        during_tasks
+            .chain(before_tasks.map(|error| (self.job.roles()[0], error)))
+            .map(|(role, error)| (self.job.site_of(role), error.to_string()))
+    }
+
+    /// A process that cannot be killed would spoil each later measurement there.
+    pub fn sites_with_survivors(&self) -> impl Iterator<Item = (usize, String)> {
+        self.ended().filter(|(_, ended)| !ended.survivors.is_empty()).map(|(task, ended)| {
+            let survivors = ended.survivors.iter().join(", ");
+            (self.job.site_of(task.role), format!("takes no more launches: process {survivors} survived SIGKILL"))
+        })
+    }
+
+    fn ended(&self) -> impl Iterator<Item = (&Task, &Ended)> {
+        self.trace.tasks.iter().filter_map(|task| Some((task, task.ended.as_ref().ok()?)))
+    }
+
+    fn was_abandoned(&self, task: &Task) -> bool {
+        match task.cause() {
+            Some(Cause::Abandoned) => true,
+            // The earlier controller may have been on its way out, and have stopped a task itself.
+            Some(Cause::Cancelled) => self.is_inherited && !task.was_stopped_by_us && self.figures(None).is_err(),
+            _ => false,
+        }
+    }
+
+    /// An error says why the launch failed.
+    fn figures(&self, setback: Option<&anyhow::Error>) -> Result<Vec<Figure>> {
+        let rules = self.job.rules(&self.trace.known);
+        let reads_output = rules.as_ref().is_ok_and(Rules::read_output);
+        self.check_endings(setback.is_some(), reads_output)?;
+        if let Some(setback) = setback {
+            bail!("{setback:#}");
+        }
+        let rules = rules?;
+        if !reads_output {
+            return Ok(Vec::new());
+        }
+        if self.job.benchmark().server.is_some() {
+            rules.screen(&self.output(&Role::Server.to_string())?.join("\n")).context("its server")?;
+        }
+        let [stdout, stderr] = self.output(&Role::Run.to_string())?;
+        rules.read(&stdout, &stderr)
+    }
+
+    /// Fails on the task that is most likely the cause.
+    fn check_endings(&self, had_setback: bool, reads_output: bool) -> Result<()> {
+        // mpirun tells what went wrong better than its daemons do, unless we had to stop it.
+        let run_failed = self
+            .ended()
+            .any(|(task, ended)| task.role == Role::Run && ended.cause() != Cause::Cancelled && !ended.succeeded());
+        for (task, ended) in self.ended().sorted_by_key(|(task, _)| run_failed && matches!(task.role, Role::Ranks(_))) {
+            let subject = self.subject(task);
+            let was_meant_to_stop = match ended.cause() {
+                Cause::Cancelled => task.role != Role::Run || had_setback,
+                // With no controller to stop it, a server lingers until its time-out.
+                Cause::TimedOut => task.role != Role::Run && self.is_inherited,
+                _ => false,
+            };
+            if !ended.succeeded() && !was_meant_to_stop {
+                let [stdout, stderr] = self.output(task.name())?;
+                let said = complaint(&stderr).or_else(|| last_line(&stdout));
+                bail!("{subject} {}{}", task.ending(), said.map(|line| format!(": {line}")).unwrap_or_default());
+            }
+            ensure!(ended.survivors.is_empty(), "{subject} left a process that SIGKILL does not end");
+            ensure!(
+                ended.dropped_bytes == 0 || !reads_output,
+                "{subject} printed more than {}, and the rest was cut",
+                format_size(OUTPUT_LIMIT)
+            );
+        }
+        Ok(())
+    }
+
+    /// What a sentence about the launch calls this task.
+    fn subject(&self, task: &Task) -> String {
+        let host = self.job.host_name(task.role);
+        match task.role {
+            _ if task.is_discovery() => format!("its `discover` on {host}"),
+            Role::Run => "it".to_owned(),
+            Role::Server => "its server".to_owned(),
+            Role::Ranks(_) => format!("MPI's daemon on {host}"),
+        }
+    }
+
+    fn output(&self, name: &str) -> Result<[String; 2]> {
+        Ok([self.logs.read(self.launch, name, Stream::Stdout)?, self.logs.read(self.launch, name, Stream::Stderr)?])
+    }
+}
+
+/// The last thing that the program itself said. mpirun adds its own account between lines of dashes.
+fn complaint(stderr: &str) -> Option<String> {
+    let (own, account) = stderr.split_once(&"-".repeat(70)).unwrap_or((stderr, ""));
+    last_line(own).or_else(|| {
+        account.lines().map(|line| line.trim_matches(['-', ' '])).find(|line| !line.is_empty()).map(excerpt)
+    })
+}
