@@ -49,29 +49,45 @@ impl Group<'_> {
     }
 }
 
-/// The groups, and for each host its group. Like hosts have one GPU model, NIC family and kind of server.
+/// What like hosts have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Make<'a> {
+    machine: Option<&'a String>,
+    cpu: Option<&'a String>,
+    gpu: Option<&'a String>,
+    nic_family: Option<&'a String>,
+}
+
+impl<'a> Make<'a> {
+    fn of(facts: &'a Facts) -> Self {
+        Self {
+            machine: facts.machine.as_ref(),
+            cpu: facts.cpu.model.as_ref(),
+            gpu: first_gpu(facts).and_then(|gpu| gpu.bus.pci_id.as_ref()),
+            nic_family: facts.fabric_nics().next().map(|nic| &nic.family),
+        }
+    }
+
+    /// A host that has lost all of its GPUs or NICs is still the like of the same servers that have them.
+    fn may_be(&self, fuller: &Self) -> bool {
+        self.machine.is_some()
+            && (self.machine, self.cpu) == (fuller.machine, fuller.cpu)
+            && (self.gpu.is_none() || self.gpu == fuller.gpu)
+            && (self.nic_family.is_none() || self.nic_family == fuller.nic_family)
+    }
+}
+
+/// The groups, and for each host its group.
 pub fn groups<'a>(hosts: &[&'a Facts]) -> (Vec<Group<'a>>, Vec<usize>) {
-    type Key<'a> = (Option<&'a String>, Option<&'a String>, Option<&'a String>, Option<&'a String>);
-    let key = |facts: &'a Facts| -> Key<'a> {
-        let gpu = first_gpu(facts).and_then(|gpu| gpu.bus.pci_id.as_ref());
-        (facts.machine.as_ref(), facts.cpu.model.as_ref(), gpu, facts.fabric_nics().next().map(|nic| &nic.family))
-    };
-    let sizes = hosts.iter().map(|facts| key(facts)).counts();
-    // A host that has lost all of its GPUs or NICs is still the like of the same servers that have them.
-    let adopted = |own: Key<'a>| {
-        let is_fuller = |other: &Key| {
-            own.0.is_some()
-                && (own.0, own.1) == (other.0, other.1)
-                && (own.2.is_none() || own.2 == other.2)
-                && (own.3.is_none() || own.3 == other.3)
-        };
-        let larger = sizes.iter().filter(|(other, size)| is_fuller(other) && **size > sizes[&own]);
+    let sizes = hosts.iter().map(|facts| Make::of(facts)).counts();
+    let adopted = |own: Make<'a>| {
+        let larger = sizes.iter().filter(|(other, size)| own.may_be(other) && **size > sizes[&own]);
         larger.max_by_key(|(other, size)| (**size, **other)).map_or(own, |(other, _)| *other)
     };
-    let mut members: IndexMap<Key, Vec<&Facts>> = IndexMap::new();
+    let mut members: IndexMap<Make, Vec<&Facts>> = IndexMap::new();
     let mut group_of = Vec::new();
     for facts in hosts {
-        let entry = members.entry(adopted(key(facts)));
+        let entry = members.entry(adopted(Make::of(facts)));
         group_of.push(entry.index());
         entry.or_default().push(facts);
     }

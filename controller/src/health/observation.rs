@@ -101,6 +101,10 @@ pub fn not_reported() -> Observation {
     unchecked("the host does not report it")
 }
 
+pub fn no_yardstick() -> Observation {
+    unchecked("there is no like to compare with, and no limit")
+}
+
 fn amount(
     what: &str,
     value: Option<f64>,
@@ -110,7 +114,7 @@ fn amount(
     holds: fn(&f64, &f64) -> bool,
 ) -> Observation {
     let Some(value) = value else { return not_reported() };
-    let Some(limit) = limit else { return unchecked("there is no like to compare with, and no limit") };
+    let Some(limit) = limit else { return no_yardstick() };
     let shown =
         if value.fract() == 0.0 { Value::from(value as i64) } else { Value::from((value * 10.0).round() / 10.0) };
     Observation { unit, ..judged(what, shown, format!("{bound} {limit} {unit}").trim(), holds(&value, &limit)) }
@@ -155,7 +159,7 @@ impl Subject<'_> {
                 judgement: Judgement::Split,
                 ..judged(what, value, &rivals.iter().take(5).join(" or "), false)
             },
-            Majority::Alone => unchecked("there is no like to compare with, and no limit"),
+            Majority::Alone => no_yardstick(),
         }
     }
 

@@ -3,7 +3,7 @@
 use fleet_proto::facts::{Bus, Facts, GpuState, PcieLink};
 use itertools::Itertools;
 
-use super::observation::{Device, Observation, Subject, judged, not_reported, unchecked};
+use super::observation::{Device, Observation, Subject, judged, no_yardstick, not_reported, unchecked};
 use crate::hardware::view::gibibytes;
 
 const NO_DEVICES: &str = "there are no GPUs or fabric NICs";
@@ -102,7 +102,7 @@ pub fn host_memory(host: &Subject) -> Vec<Observation> {
             "% of its like's",
             None,
         ),
-        None => unchecked("there is no like to compare with, and no limit"),
+        None => no_yardstick(),
     }]
 }
 

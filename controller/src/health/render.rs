@@ -2,14 +2,13 @@
 
 use console::style;
 use fleet_reports::finding::Severity;
-use fleet_reports::hostlist::compress;
+use fleet_reports::hostlist::{compress, fold};
 use fleet_reports::render::{findings, item, severity_mark, verdict_line};
 use fleet_reports::text::count;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::{CHECKS, CheckResult, Health, Status};
-use fleet_reports::hostlist::fold;
 
 impl Health {
     pub fn render(&self, every_check: bool) -> String {

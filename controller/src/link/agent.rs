@@ -1,5 +1,6 @@
 //! One gRPC connection to a host's agent.
 
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,14 +50,16 @@ impl Agent {
         ping_timeout: Duration,
     ) -> Result<Self, HostError> {
         // A pod's or a container's name may mean nothing to the others.
-        let asks = host.transport == Transport::Command && host.address == host.name && host.peer_address.is_none();
+        let wants_address =
+            host.transport == Transport::Command && host.address == host.name && host.peer_address.is_none();
         let flag = if matches!(attach, Attach::OnlyIfRunning) { "--if-running" } else { "" };
-        let script = Script::new(host, ATTACH).with("flag", flag).with_flag("tell_address", asks);
+        let script = Script::new(host, ATTACH).with("flag", flag).with_flag("tell_address", wants_address);
         let shell = session.start(&script).await?;
-        let told = shell.said("address").and_then(|line| line.split(' ').next()?.parse::<std::net::IpAddr>().ok());
-        let address = match (&*session, told.filter(|address| asks && !address.is_loopback())) {
+        let told = shell.said("address").and_then(|line| line.split(' ').next()?.parse::<IpAddr>().ok());
+        let address = match (&*session, told) {
             (Session::Ssh(session), _) => session.hostname.clone(),
-            (_, told) => told.map_or(host.address.clone(), |address| address.to_string()),
+            (_, Some(told)) if wants_address && !told.is_loopback() => told.to_string(),
+            _ => host.address.clone(),
         };
         Ok(Self { _session: Some(session), ..Self::over(shell.stream, address, ping_timeout).await? })
     }

@@ -25,7 +25,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::inventory::Host;
 
-/// In the store.
+/// The store's file that names the folder.
 const POINTER: &str = "certificates.json";
 const AUTHORITY: &str = "authority.pem";
 const AUTHORITY_KEY: &str = "authority.key";
@@ -36,7 +36,7 @@ const LIFE_DAYS: i32 = 365;
 /// The default, P-384, makes a handshake ten times as dear.
 const KEY_KIND: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
-/// By folder.
+/// The authorities that a fleet's hosts use, each known by its folder.
 pub struct Authorities {
     store: Store,
     clients: Mutex<HashMap<Option<PathBuf>, Arc<Client>>>,
@@ -85,16 +85,18 @@ impl Authorities {
         let folder = match self.folder(host)? {
             Some(folder) => folder,
             None => {
-                let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-                let state =
-                    state.or_else(|| Some(std::env::home_dir()?.join(".local/state"))).context("no home folder")?;
-                let folder = state.join(format!("fleetctl/certificates/{:016x}", rand::random::<u64>()));
+                let folder = state_home()?.join(format!("fleetctl/certificates/{:016x}", rand::random::<u64>()));
                 self.store.remember(POINTER, &folder)?;
                 folder
             }
         };
         Authority::renew(folder.clone()).with_context(|| format!("cannot keep certificates in {}", folder.display()))
     }
+}
+
+fn state_home() -> Result<PathBuf> {
+    let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    configured.or_else(|| Some(std::env::home_dir()?.join(".local/state"))).context("no home folder")
 }
 
 impl Client {
@@ -134,10 +136,12 @@ fn parameters(name: &str) -> Result<CertificateParams> {
 impl Authority {
     fn renew(folder: PathBuf) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let turn = File::open(&folder)?;
-        turn.lock()?;
+        // Two deploys at once must not each found an authority.
+        let lock = File::open(&folder)?;
+        lock.lock()?;
         let mut own = parameters("fleet.invalid")?;
-        (own.is_ca, own.key_usages) = (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
+        own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         if !folder.join(AUTHORITY).exists() {
             let key = KeyPair::generate_for(KEY_KIND)?;
             write(&folder, AUTHORITY_KEY, &key.serialize_pem())?;

@@ -171,12 +171,9 @@ impl Link {
     pub async fn reserve_port(&self, task: &TaskId) -> Result<u32, HostError> {
         let (first, last) = self.host.ports.unwrap_or_default();
         let request = &PortRequest { task: Some(task.clone()), first: first.into(), last: last.into() };
-        Ok(self
-            .call(|mut client| async move { Ok(client.reserve_port(request.clone()).await?) })
-            .await?
-            .0
-            .into_inner()
-            .port)
+        let (response, _) =
+            self.call(|mut client| async move { Ok(client.reserve_port(request.clone()).await?) }).await?;
+        Ok(response.into_inner().port)
     }
 
     /// Runs a task to its end, passing on each record exactly once. `urgency` can end it early.
@@ -207,7 +204,10 @@ impl Link {
             Duration::from_millis(spec.timeout_ms + spec.grace_ms) + REPORT_TIME + self.patience
         };
         tokio::select! {
-            ended = timeout(limit, self.follow(id, start, on_record)) => ended.map_err(|_| HostError::Lost("its agent did not end a task that timed out".to_owned()))?,
+            ended = timeout(limit, self.follow(id, start, on_record)) => match ended {
+                Ok(ended) => ended,
+                Err(_) => Err(HostError::Lost("its agent did not end a task that timed out".to_owned())),
+            },
             error = self.pass_on_urgency(id, urgency) => Err(error),
         }
     }
@@ -220,8 +220,8 @@ impl Link {
     ) -> Result<Ended, HostError> {
         let (mut offset, mut fruitless, mut received) = (0, 0, 0);
         while fruitless < MAX_FRUITLESS_CONNECTIONS {
-            // Once the agent has confirmed the task, it is not sent again: a host that lost its disk would start it anew.
             let collected = std::mem::take(&mut *self.collected.lock().expect("no holder panics"));
+            // Once the agent has confirmed the task, it is not sent again: a host that lost its disk would start it anew.
             let request = &TaskRequest { id: Some(id.clone()), spec: spec.take(), offset, collected };
             let (response, connection) =
                 self.call(|mut client| async move { Ok(client.run_task(request.clone()).await?) }).await?;

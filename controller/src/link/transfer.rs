@@ -10,7 +10,7 @@ use tempfile::TempPath;
 
 use super::{HostError, Link};
 
-fn ours(path: &Path) -> impl Fn(std::io::Error) -> HostError {
+fn local_error(path: &Path) -> impl Fn(std::io::Error) -> HostError {
     move |error| HostError::Unusable(format!("we cannot use {}: {error}", path.display()))
 }
 
@@ -21,9 +21,11 @@ impl Link {
 
     pub async fn upload(&self, path: &Path, name: &str) -> Result<(), HostError> {
         let send = async |mut client: super::agent::Client| {
-            let mut file = File::open(path).map_err(ours(path))?;
-            let first =
-                Chunk { blob: Some(self.blob(name, file.metadata().map_err(ours(path))?.len())), data: Vec::new() };
+            let mut file = File::open(path).map_err(local_error(path))?;
+            let first = Chunk {
+                blob: Some(self.blob(name, file.metadata().map_err(local_error(path))?.len())),
+                data: Vec::new(),
+            };
             // A read that fails cuts the file short, which the agent notices.
             let rest = std::iter::from_fn(move || {
                 let mut data = Vec::new();
@@ -39,13 +41,13 @@ impl Link {
     }
 
     pub async fn download(&self, name: &str, folder: &Path) -> Result<TempPath, HostError> {
-        let kept = tempfile::NamedTempFile::new_in(folder).map_err(ours(folder))?.into_temp_path();
+        let kept = tempfile::NamedTempFile::new_in(folder).map_err(local_error(folder))?.into_temp_path();
         let path = &*kept;
         let receive = async |mut client: super::agent::Client| {
-            let mut file = File::create(path).map_err(ours(path))?;
+            let mut file = File::create(path).map_err(local_error(path))?;
             let mut chunks = client.get(self.blob(name, 0)).await?.into_inner();
             while let Some(chunk) = chunks.message().await? {
-                file.write_all(&chunk.data).map_err(ours(path))?;
+                file.write_all(&chunk.data).map_err(local_error(path))?;
             }
             Ok(())
         };

@@ -210,11 +210,13 @@ impl Here<'_> {
         if let Some(image) = self.setting.image(self.plan, self.benchmark.container.as_ref(), &self.benchmark.needs)? {
             self.site.image_name(&image)?;
         }
-        let lacks = |state: &StackState, program: &String| matches!(state, StackState::Found { programs, .. } if !programs.contains(program));
-        let mut programs = self.benchmark.from_stack.iter();
-        if let Some(program) =
-            programs.find(|program| !stacks.is_empty() && stacks.iter().all(|stack| lacks(&stack.state, program)))
-        {
+        let lacks = |state: &StackState, program: &String| match state {
+            StackState::Found { programs, .. } => !programs.contains(program),
+            _ => false,
+        };
+        let all_lack =
+            |program: &&String| !stacks.is_empty() && stacks.iter().all(|stack| lacks(&stack.state, program));
+        if let Some(program) = self.benchmark.from_stack.iter().find(all_lack) {
             let prefixes = stacks.iter().map(|stack| &stack.install.prefix).join(" or ");
             bail!("there is no bin/{program} in {prefixes}; `from_stack: []` allows the host's own");
         }

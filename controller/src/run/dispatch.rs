@@ -31,14 +31,14 @@ pub async fn run(stage: &Stage<'_>, live: Vec<bool>, earlier: Option<&Earlier>, 
         Some(_) => resume::take_over(&Seating::new(stage, &cells), recorder)?,
     };
     kept.extend(in_flight.iter().map(|(slot, launch)| (launch.launch, slot.clone())));
-    let launches = recorder.store.run().attempts.keys().next_back().map_or(0, |(launch, _)| *launch);
+    let last_launch = recorder.store.run().attempts.keys().next_back().map_or(0, |(launch, _)| *launch);
     let mut state = Dispatcher {
         stage,
         cells: &cells,
         recorder,
         queues: Queues::new(live.len()),
         live,
-        launches,
+        last_launch,
         begun: kept,
         owed,
     };
@@ -72,12 +72,13 @@ pub async fn run(stage: &Stage<'_>, live: Vec<bool>, earlier: Option<&Earlier>, 
         tasks.into_iter().for_each(|(site, task)| stage.links[site].forget(task));
 
         let hosts_live = lost.is_empty() && slot.hosts().all(|host| state.live[host]);
-        if outcome == Outcome::Lost
-            && hosts_live
-            && *losses.entry(launch.launch).and_modify(|times| *times += 1).or_insert(1) < MAX_ATTEMPTS
-        {
-            again = Some((slot, Launch { attempt: launch.attempt + 1, at: Timestamp::now(), ..launch }));
-            continue;
+        if outcome == Outcome::Lost && hosts_live {
+            let times_lost = losses.entry(launch.launch).or_insert(0);
+            *times_lost += 1;
+            if *times_lost < MAX_ATTEMPTS {
+                again = Some((slot, Launch { attempt: launch.attempt + 1, at: Timestamp::now(), ..launch }));
+                continue;
+            }
         }
         state.queues.finish(&slot);
         if hosts_live {
@@ -106,7 +107,7 @@ struct Dispatcher<'a> {
     begun: BTreeMap<u64, Slot>,
     /// Launches that the schedule would not make by itself.
     owed: Vec<Slot>,
-    launches: u64,
+    last_launch: u64,
 }
 
 impl Dispatcher<'_> {
@@ -160,8 +161,8 @@ impl Dispatcher<'_> {
 
     fn next(&mut self) -> Result<Option<(Slot, Launch)>> {
         let Some(slot) = self.queues.take() else { return Ok(None) };
-        let (number, attempt) = slot.again.unwrap_or((self.launches + 1, 1));
-        self.launches = self.launches.max(number);
+        let (number, attempt) = slot.again.unwrap_or((self.last_launch + 1, 1));
+        self.last_launch = self.last_launch.max(number);
         self.begun.insert(number, slot.clone());
         let job = Job { plan: self.stage.plan, sites: self.stage.sites, cell: &self.cells[slot.cell], slot: &slot };
         let launch = Launch { attempt, ..job.record(number)? };

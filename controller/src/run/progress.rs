@@ -10,6 +10,7 @@ use fleet_reports::run::Run;
 use fleet_reports::text::{count, printable};
 use fleet_reports::units::format_seconds;
 use indicatif::{ProgressBar, ProgressStyle};
+use itertools::Itertools;
 
 /// A thousand failing hosts are for the report to sum up.
 const MAX_COMPLAINTS: usize = 20;
@@ -140,13 +141,6 @@ impl Progress {
 }
 
 fn title(launch: &Launch) -> String {
-    printable(
-        &[&launch.benchmark, &launch.each, &launch.variant]
-            .map(String::as_str)
-            .iter()
-            .filter(|part| !part.is_empty())
-            .copied()
-            .collect::<Vec<_>>()
-            .join(" "),
-    )
+    let parts = [&launch.benchmark, &launch.each, &launch.variant];
+    printable(&parts.iter().filter(|part| !part.is_empty()).join(" "))
 }

@@ -7,10 +7,28 @@ use super::schedule::Slot;
 pub struct Queues {
     slots: Vec<Slot>,
     by_host: Vec<VecDeque<usize>>,
-    /// For each host, the round and direction of its running launches and how many they are.
-    running: Vec<((u32, bool), usize)>,
+    running: Vec<Running>,
     /// Hosts whose next launch may have become possible.
     to_look_at: Vec<usize>,
+}
+
+/// The launches under way on one host.
+#[derive(Clone, Default)]
+struct Running {
+    count: usize,
+    /// They all have the same.
+    round: u32,
+    is_return: bool,
+}
+
+impl Running {
+    fn admits(&self, slot: &Slot) -> bool {
+        self.count == 0 || (self.round, self.is_return) == (slot.round, slot.is_return)
+    }
+
+    fn add(&mut self, slot: &Slot) {
+        *self = Self { count: self.count + 1, round: slot.round, is_return: slot.is_return };
+    }
 }
 
 impl Queues {
@@ -38,12 +56,10 @@ impl Queues {
         while let Some(host) = self.to_look_at.pop() {
             let Some(&index) = self.by_host[host].front() else { continue };
             let slot = &self.slots[index];
-            let is_free =
-                |host: usize| self.running[host].1 == 0 || self.running[host].0 == (slot.round, slot.is_return);
-            if slot.hosts().all(|host| self.by_host[host].front() == Some(&index) && is_free(host)) {
+            if slot.hosts().all(|host| self.by_host[host].front() == Some(&index) && self.running[host].admits(slot)) {
                 for host in slot.hosts() {
                     self.by_host[host].pop_front();
-                    self.running[host] = ((slot.round, slot.is_return), self.running[host].1 + 1);
+                    self.running[host].add(slot);
                     self.to_look_at.push(host);
                 }
                 return Some(slot.clone());
@@ -54,12 +70,12 @@ impl Queues {
 
     /// For a launch that was running before these queues were.
     pub fn occupy(&mut self, slot: &Slot) {
-        slot.hosts().for_each(|host| self.running[host] = ((slot.round, slot.is_return), self.running[host].1 + 1));
+        slot.hosts().for_each(|host| self.running[host].add(slot));
     }
 
     pub fn finish(&mut self, slot: &Slot) {
         for host in slot.hosts() {
-            self.running[host].1 -= 1;
+            self.running[host].count -= 1;
             self.to_look_at.push(host);
         }
     }

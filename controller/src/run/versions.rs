@@ -5,7 +5,7 @@ use fleet_proto::facts::Facts;
 use itertools::Itertools;
 
 use crate::inventory::Host;
-use crate::plan::{Plan, Source, Stack, Way, host_scope};
+use crate::plan::{Plan, PlanVariant, Source, Stack, Way, host_scope};
 use crate::sources::newest;
 
 /// The stacks whose version is a matrix axis that has this value, each with its toolchain and axis.
@@ -31,52 +31,14 @@ pub async fn settings(plan: &Plan, facts: &[Facts], online: bool) -> Result<Vec<
         for variant in plan.variants.iter().unique_by(|variant| &variant.axes.0[axis]) {
             match variant.axes.0[axis].as_str() {
                 "all" if online || !facts.is_empty() => {
-                    let installed = facts
-                        .iter()
-                        .flat_map(|facts| &facts.toolchains)
-                        .filter(|found| found.kind == *toolchain)
-                        .collect_vec();
+                    let installed = installed(facts, toolchain);
                     ensure!(!installed.is_empty(), "`{axis}: all` finds no {toolchain} on any host");
-                    // A nightly goes by its build, which starts with its version.
-                    let names = installed.iter().map(|found| {
-                        found
-                            .build
-                            .as_ref()
-                            .filter(|build| build.starts_with(&found.version))
-                            .unwrap_or(&found.version)
-                            .clone()
-                    });
-                    values.extend(names.sorted_by_key(|name| {
-                        name.split(|letter: char| !letter.is_ascii_digit())
-                            .map(|number| number.parse::<u64>().ok())
-                            .collect_vec()
-                    }));
+                    values.extend(installed);
                 }
                 "latest" if online => {
-                    let scope = plan.variant_scope(
-                        variant,
-                        host_scope(
-                            &Host::default(),
-                            Some(facts.first().unwrap_or(&Facts::default())),
-                            &Default::default(),
-                            false,
-                        ),
-                    )?;
-                    let sources = match stack
-                        .install(&scope, &plan.recipe.folder, Default::default())?
-                        .map(|install| install.way)
-                    {
-                        Some(Way::Build(recipe)) => recipe.sources,
-                        _ => Vec::new(),
-                    };
-                    let url = sources.iter().find_map(|(_, source)| {
-                        if let Source::Archive { url, .. } = source { Some(url) } else { None }
-                    });
-                    values.push(
-                        newest(url.with_context(|| format!("{} has no `latest`", stack.name))?)
-                            .await
-                            .with_context(|| format!("cannot find the latest {toolchain}"))?,
-                    );
+                    let url = archive_url(plan, stack, variant, facts)?;
+                    let url = url.with_context(|| format!("{} has no `latest`", stack.name))?;
+                    values.push(newest(&url).await.with_context(|| format!("cannot find the latest {toolchain}"))?);
                 }
                 value => values.push(value.to_owned()),
             }
@@ -84,4 +46,30 @@ pub async fn settings(plan: &Plan, facts: &[Facts], online: bool) -> Result<Vec<
         settings.push(format!("{axis}={}", values.iter().unique().join(",")));
     }
     Ok(settings)
+}
+
+/// The toolchain's versions on all hosts, the oldest first.
+fn installed(facts: &[Facts], toolchain: &str) -> Vec<String> {
+    let installs = facts.iter().flat_map(|facts| &facts.toolchains).filter(|found| found.kind == toolchain);
+    let names = installs.map(|found| match &found.build {
+        // A nightly goes by its build, which starts with its version.
+        Some(build) if build.starts_with(&found.version) => build.clone(),
+        _ => found.version.clone(),
+    });
+    let numbers = |name: &String| {
+        name.split(|letter: char| !letter.is_ascii_digit()).map(|number| number.parse::<u64>().ok()).collect_vec()
+    };
+    names.sorted_by_key(numbers).collect()
+}
+
+/// Where the stack would be downloaded from for the first host, if it comes as an archive.
+fn archive_url(plan: &Plan, stack: &Stack, variant: &PlanVariant, facts: &[Facts]) -> Result<Option<String>> {
+    let facts = facts.first().cloned().unwrap_or_default();
+    let scope = plan.variant_scope(variant, host_scope(&Host::default(), Some(&facts), &Default::default(), false))?;
+    let install = stack.install(&scope, &plan.recipe.folder, Default::default())?;
+    let Some(Way::Build(recipe)) = install.map(|install| install.way) else { return Ok(None) };
+    Ok(recipe.sources.into_iter().find_map(|(_, source)| match source {
+        Source::Archive { url, .. } => Some(url),
+        _ => None,
+    }))
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fleet_proto::stack::Form;
 use fleet_reports::text::first_error;
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ pub struct Sources<'p> {
 }
 
 pub struct Resolved {
-    /// With its commit, version or nothing left open.
+    /// With its commit, version and checksum filled in.
     source: Source,
     /// Equal for equal content.
     pub id: String,
@@ -184,15 +184,10 @@ async fn output_of(command: &mut Command) -> Result<Vec<u8>> {
         .output()
         .await
         .with_context(|| format!("cannot run {program}; install it"))?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "{}",
-        said.lines()
-            .find(|line| line.starts_with("fatal:"))
-            .map(str::to_owned)
-            .or_else(|| first_error(&said))
-            .unwrap_or_else(|| format!("{program} failed"))
-    );
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let fatal = said.lines().find(|line| line.starts_with("fatal:")).map(str::to_owned);
+        bail!(fatal.or_else(|| first_error(&said)).unwrap_or_else(|| format!("{program} failed")));
+    }
     Ok(output.stdout)
 }

@@ -26,7 +26,7 @@ impl Pins {
     }
 
     /// Those that are yet to be stored.
-    pub fn news(&self) -> Option<BTreeMap<String, Value>> {
+    pub fn take_new(&self) -> Option<BTreeMap<String, Value>> {
         Some(self.new.take()).filter(|new| !new.is_empty())
     }
 }

@@ -27,14 +27,22 @@ type Cells<K, V> = Mutex<HashMap<K, Arc<OnceCell<V>>>>;
 pub struct Resolver {
     /// `None` where hosts cannot be compared.
     blocks: Cells<SshOptions, Option<Vec<Block>>>,
-    /// By the blocks that apply. `None` where the first such host was not as foreseen.
-    dumps: Cells<(SshOptions, Vec<(String, bool)>), Option<String>>,
+    /// `None` where the first such host was not as foreseen.
+    dumps: Cells<Likeness, Option<String>>,
+}
+
+/// Hosts for which this is equal differ only in their names.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness {
+    options: SshOptions,
+    /// The blocks that apply, each time that ssh reads the files.
+    passes: [Vec<String>; 2],
 }
 
 /// What stands under a `Host` or `Match` line, or above the first.
 #[derive(Default)]
 struct Block {
-    /// Empty: it applies to all hosts or to none.
+    /// Each with whether it is negated. Empty: it applies to all hosts or to none.
     patterns: Vec<(WildMatch, bool)>,
     hostname: Option<String>,
     /// Its file and its lines, less the two that name the host.
@@ -54,43 +62,60 @@ impl Resolver {
         }
     }
 
+    /// The dump of a like host under this one's names. `None` where it has to be asked about alone.
     async fn shared(&self, destination: &str, options: &SshOptions) -> Option<String> {
-        let is_plain = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '.' | '-' | '_');
-        destination.chars().all(is_plain).then_some(())?;
-        let (blocks, mut own_dump) = (cell(&self.blocks, options.clone()), None);
+        if !is_plain(destination) {
+            return None;
+        }
+        // The first host to come learns which files there are, and need not ask again.
+        let mut own_dump = None;
         let read = async || {
             let (dump, files) = ask(destination, options).await.ok()?;
             own_dump = Some(dump);
-            Some(
-                files.iter().map(|file| read_blocks(file)).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect(),
-            )
+            let by_file: Vec<_> = files.iter().map(|file| read_blocks(file)).collect::<Option<_>>()?;
+            Some(by_file.into_iter().flatten().collect())
         };
+        let blocks = cell(&self.blocks, options.clone());
         let Some(blocks) = blocks.get_or_init(read).await else { return own_dump };
+        let Some(hostname) = foresee_hostname(blocks, destination) else { return own_dump };
 
-        let applying = |name: &str| blocks.iter().filter(|block| block.applies_to(name)).collect_vec();
-        let hostname = match applying(destination).iter().filter_map(|block| block.hostname.as_ref()).collect_vec()[..]
-        {
-            [] => destination.to_owned(),
-            [only] => Some(only.replace("%h", destination)).filter(|name| name.chars().all(is_plain))?,
-            _ => return own_dump,
+        let likeness = Likeness {
+            options: options.clone(),
+            // After `Match final`, ssh reads all again with the real name.
+            passes: [destination, &hostname]
+                .map(|name| applying(blocks, name).map(|block| block.rest.clone()).collect()),
         };
-        // After `Match final`, ssh reads all again with the real name.
-        let passes = [(destination, false), (&hostname, true)];
-        let kind = passes
-            .iter()
-            .flat_map(|&(name, again)| applying(name).into_iter().map(move |block| (block.rest.clone(), again)));
-        let (dump, names) =
-            (cell(&self.dumps, (options.clone(), kind.collect())), [("host", destination), ("hostname", &hostname)]);
-        let first = async || {
+        let ask_for_all = async || {
             let dump = if let Some(dump) = own_dump { dump } else { ask(destination, options).await.ok()?.0 };
             dump.lines().any(|line| line.strip_prefix("hostname ") == Some(&hostname)).then_some(dump)
         };
-        let renamed = |line: &str| match names.iter().find(|(key, _)| line.split(' ').next() == Some(key)) {
-            Some((key, name)) => format!("{key} {name}\n"),
-            None => format!("{line}\n"),
-        };
-        Some(dump.get_or_init(first).await.as_ref()?.lines().map(renamed).collect())
+        let dump = cell(&self.dumps, likeness);
+        Some(renamed(dump.get_or_init(ask_for_all).await.as_ref()?, destination, &hostname))
     }
+}
+
+/// Such a name has no user, port or token in it, and ssh does not change its case.
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '.' | '-' | '_'))
+}
+
+fn applying<'a>(blocks: &'a [Block], name: &'a str) -> impl Iterator<Item = &'a Block> {
+    blocks.iter().filter(move |block| block.applies_to(name))
+}
+
+/// `None` where several blocks give one, since we do not know in which order ssh meets them.
+fn foresee_hostname(blocks: &[Block], destination: &str) -> Option<String> {
+    let given = applying(blocks, destination).filter_map(|block| block.hostname.as_deref()).at_most_one().ok()?;
+    Some(given.unwrap_or("%h").replace("%h", destination)).filter(|name| is_plain(name))
+}
+
+fn renamed(dump: &str, host: &str, hostname: &str) -> String {
+    let rename = |line: &str| match line.split(' ').next() {
+        Some("host") => format!("host {host}\n"),
+        Some("hostname") => format!("hostname {hostname}\n"),
+        _ => format!("{line}\n"),
+    };
+    dump.lines().map(rename).collect()
 }
 
 impl Block {
@@ -100,6 +125,7 @@ impl Block {
     }
 }
 
+/// `None` if the file could tell hosts apart in a way that we do not follow.
 fn read_blocks(file: &str) -> Option<Vec<Block>> {
     let fresh = || Block { rest: file.to_owned(), ..Block::default() };
     let mut blocks = vec![fresh()];

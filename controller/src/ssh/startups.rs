@@ -36,6 +36,7 @@ impl Default for Startups {
 }
 
 impl Startups {
+    /// Logs in once the server has room, and again after a pause if it turns us away all the same.
     pub async fn in_turn<T, F: Future<Output = Result<T>>>(
         &self,
         settings: &Settings,
@@ -50,14 +51,17 @@ impl Startups {
             .clone();
         let mut pauses = PAUSES_MS.into_iter();
         loop {
-            let (own_turn, turn) = (server.acquire().await?, self.overall.acquire().await?);
+            let mut server_turn = Some(server.acquire().await?);
+            let overall_turn = self.overall.acquire().await?;
             let mut attempt = pin!(log_in());
             let early = timeout(BUSY_TIME, &mut attempt).await;
-            drop(turn);
+            drop(overall_turn);
             // Behind a proxy, what takes so long is the host beyond it.
-            let own_turn = Some(own_turn).filter(|_| settings.proxy_command.is_none());
+            if settings.proxy_command.is_some() {
+                server_turn = None;
+            }
             let result = if let Ok(result) = early { result } else { attempt.await };
-            drop(own_turn);
+            drop(server_turn);
             match (result, pauses.next()) {
                 (Err(error), Some(most)) if error.is::<TurnedAway>() => {
                     sleep(Duration::from_millis(rand::random_range(most / 2..most))).await

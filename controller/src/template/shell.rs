@@ -5,7 +5,6 @@
 
 use anyhow::{Result, bail, ensure};
 use fleet_proto::quote;
-use itertools::Itertools;
 use minijinja::value::ValueKind;
 use minijinja::{Error, ErrorKind, Output, State, Value};
 
@@ -33,14 +32,12 @@ pub fn mark(out: &mut Output, _: &State, value: &Value) -> Result<(), Error> {
 
 pub fn quote_marked(marked: &str) -> Result<String> {
     let (mut scanner, mut text) = (Scanner::default(), String::new());
-    for (literal, (words, next)) in marked
-        .split(MARK)
-        .step_by(2)
-        .zip(marked.split(MARK).skip(1).tuples().map(|(words, next)| (Some(words), next)).chain([(None, "")]))
-    {
+    // The template's own text and the values take turns.
+    let mut parts = marked.split(MARK).peekable();
+    while let Some(literal) = parts.next() {
         literal.chars().for_each(|letter| scanner.feed(letter));
         text += literal;
-        let Some(words) = words else { break };
+        let (Some(words), Some(next)) = (parts.next(), parts.peek()) else { break };
         let breaks_word = |letter: char| letter.is_whitespace() || ";|&()".contains(letter);
         let alone = text.chars().next_back().is_none_or(breaks_word) && next.chars().next().is_none_or(breaks_word);
         match scanner.contexts.last() {
@@ -60,6 +57,7 @@ pub fn quote_marked(marked: &str) -> Result<String> {
             ),
         }
         text += words;
+        // To the scanner, a quoted value is any plain word.
         scanner.line.push('x');
     }
     Ok(text)

@@ -19,7 +19,7 @@ use tempfile::TempPath;
 use tokio::sync::{Mutex, OnceCell};
 
 use super::images::Images;
-use super::keys::{Graph, Node};
+use super::keys::{Graph, Node, Wish};
 use crate::link::{HostError, Link, News, StackError, container, environment};
 use crate::plan::{Image, Install};
 use crate::run::Recorder;
@@ -56,6 +56,12 @@ fn failed(problem: impl ToString) -> Option<StackError> {
     Some(StackError::Failed(problem.to_string()))
 }
 
+fn end_step(record: &mut BuildRecord, seconds: f64) {
+    if let Some(step) = record.steps.last_mut() {
+        step.seconds = seconds;
+    }
+}
+
 impl<'a, 'r> Builds<'a, 'r> {
     pub fn new(
         graph: &'a Graph,
@@ -87,14 +93,14 @@ impl<'a, 'r> Builds<'a, 'r> {
         }
     }
 
-    fn keep(&self, written: Result<()>) {
+    fn note_store_error(&self, written: Result<()>) {
         if let Err(error) = written {
             self.store_error.borrow_mut().get_or_insert(error);
         }
     }
 
     fn record(&self, event: Event) {
-        self.keep(self.recorder.borrow_mut().record(event));
+        self.note_store_error(self.recorder.borrow_mut().record(event));
     }
 
     async fn cached_on(&self, node: &Node, site: usize) -> Option<Identity> {
@@ -125,7 +131,7 @@ impl<'a, 'r> Builds<'a, 'r> {
     /// The outcome of each wish.
     pub async fn fulfil(&self) -> Result<Vec<Outcome<Identity>>> {
         let outcomes = join_all(self.graph.wishes.iter().map(|wish| self.on(wish.node, wish.site))).await;
-        let blamed = |(wish, outcome): (&super::keys::Wish, _)| {
+        let blamed = |(wish, outcome): (&Wish, _)| {
             self.lost.borrow().get(&wish.site).map_or(outcome, |error| Err(Some(error.clone().into())))
         };
         self.store_error.take().map_or_else(|| Ok(self.graph.wishes.iter().zip(outcomes).map(blamed).collect()), Err)
@@ -142,6 +148,7 @@ impl<'a, 'r> Builds<'a, 'r> {
         })
     }
 
+    /// Gets a node onto a site, by whatever that takes.
     fn on(&self, index: usize, site: usize) -> LocalBoxFuture<'_, Outcome<Identity>> {
         let (node, state) = (&self.graph.nodes[index], &self.states[index]);
         let provide = async move || {
@@ -160,12 +167,8 @@ impl<'a, 'r> Builds<'a, 'r> {
             self.at(site, self.links[site].upload(packed, &node.key).await)?;
             let Install { slot, prefix, check, image, .. } = node.install.clone();
             let (container, env) = self.workplace(node, site, image.as_ref(), &node.check_volumes, &node.env).await?;
-            self.at(
-                site,
-                self.links[site]
-                    .ask(&Request::Unpack { slot, blob: node.key.clone(), prefix, check, container }, env)
-                    .await,
-            )
+            let unpack = Request::Unpack { slot, blob: node.key.clone(), prefix, check, container };
+            self.at(site, self.links[site].ask(&unpack, env).await)
         };
         Box::pin(async move { state.present[&site].get_or_init(provide).await.clone() })
     }
@@ -177,12 +180,8 @@ impl<'a, 'r> Builds<'a, 'r> {
 
     async fn pack(&self, node: &Node, site: usize) -> Outcome<TempPath> {
         let blob = format!("{}-out", node.key);
-        self.at(
-            site,
-            self.links[site]
-                .ask::<()>(&Request::Pack { slot: node.install.slot.clone(), blob: blob.clone() }, Vec::new())
-                .await,
-        )?;
+        let pack = Request::Pack { slot: node.install.slot.clone(), blob: blob.clone() };
+        self.at(site, self.links[site].ask::<()>(&pack, Vec::new()).await)?;
         self.at(site, self.links[site].download(&blob, self.store).await)
     }
 
@@ -230,11 +229,9 @@ impl<'a, 'r> Builds<'a, 'r> {
                     node.sites.values().flatten().unique().join(", ")
                 )));
             }
-            for need in join_all(
-                node.build_needs.iter().map(|&need| self.states[need].origin.get_or_init(move || self.originate(need))),
-            )
-            .await
-            {
+            let origin_of = |&need: &usize| self.states[need].origin.get_or_init(move || self.originate(need));
+            for need in join_all(node.build_needs.iter().map(origin_of)).await {
+                // A stack that is needed to run reports its own failure. One that only builds this has no other voice.
                 need.as_ref().map_err(|problem| problem.clone().filter(|_| node.build_needs != node.needs))?;
             }
             for (_, source) in &node.sources {
@@ -283,7 +280,7 @@ impl<'a, 'r> Builds<'a, 'r> {
         let logs = self.recorder.borrow().store.logs();
         (record.host, record.log) = (Some(link.host.name.clone()), Some(Logs::build_log_name(&node.key)));
         let follow = |news: News| match news {
-            News::Output(bytes) => self.keep(logs.append_build(&node.key, bytes)),
+            News::Output(bytes) => self.note_store_error(logs.append_build(&node.key, bytes)),
             News::Progress(Progress::Started { step }) => {
                 record.steps.push(StepRecord { name: step.clone(), seconds: 0.0 });
                 let stack = [&node.stack]
@@ -292,11 +289,9 @@ impl<'a, 'r> Builds<'a, 'r> {
                     .join(" ");
                 self.record(Event::Building { stack: stack.trim().to_owned(), host: link.host.name.clone(), step });
             }
-            News::Progress(Progress::Ended { seconds }) => {
-                record.steps.iter_mut().next_back().into_iter().for_each(|step| step.seconds = seconds)
-            }
+            News::Progress(Progress::Ended { seconds }) => end_step(record, seconds),
             News::Progress(Progress::Failed { seconds, output }) => {
-                record.steps.iter_mut().next_back().into_iter().for_each(|step| step.seconds = seconds);
+                end_step(record, seconds);
                 record.error = first_error(&output);
             }
         };

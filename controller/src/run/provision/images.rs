@@ -40,7 +40,7 @@ pub struct Images<'a> {
     links: &'a [Link],
     store: &'a Path,
     pins: &'a Pins,
-    /// For each site. One name is another image on another CPU.
+    /// For each site, its CPU type and its circle. Sites share images only where these are equal.
     architectures: Vec<String>,
     found: Once<(String, String), Found>,
     saved: Once<String, Rc<TempPath>>,

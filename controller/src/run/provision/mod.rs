@@ -51,7 +51,9 @@ pub async fn provide(
 
     let sources = Sources::new(store, &pins);
     let graph = keys::Graph::new(plan, sites, links, &surveys, &sources, &images).await;
-    pins.news().map(|pins| recorder.record(Event::Pinned(pins))).transpose()?;
+    if let Some(new) = pins.take_new() {
+        recorder.record(Event::Pinned(new))?;
+    }
     let recorder = RefCell::new(recorder);
     let builds = builds::Builds::new(&graph, links, &sources, &images, store, &recorder);
     builds.look_up().await;

@@ -57,7 +57,7 @@ pub struct Asker<'a> {
 }
 
 /// Tells the host's failure from the request's.
-fn sorted<T>(result: Result<T, StackError>) -> Result<Result<T, String>, HostError> {
+fn unless_host_failed<T>(result: Result<T, StackError>) -> Result<Result<T, String>, HostError> {
     match result {
         Err(StackError::Host(error)) => Err(error),
         Err(StackError::Failed(problem)) => Ok(Err(problem)),
@@ -87,7 +87,7 @@ impl<'a> Asker<'a> {
                 };
                 self.link.ask_in(container.as_ref(), &request, env).await
             };
-            self.answers.insert(question.clone(), sorted(answer.await)?);
+            self.answers.insert(question.clone(), unless_host_failed(answer.await)?);
         }
         Ok(self.answers[&question]
             .clone()
@@ -157,7 +157,7 @@ pub async fn survey(plan: &Plan, site: &mut Site, mut asker: Asker<'_>) -> Resul
         {
             let image = setting.image(plan, benchmark.container.as_ref(), &benchmark.needs).ok().flatten();
             if let Some(image) = image.filter(|image| image.layers.is_empty()) {
-                site.images.insert(image.base.clone(), sorted(asker.images.on(&image, asker.site).await)?);
+                site.images.insert(image.base.clone(), unless_host_failed(asker.images.on(&image, asker.site).await)?);
             }
         }
     }

@@ -49,25 +49,39 @@ impl Slot {
     pub fn hosts(&self) -> impl Iterator<Item = usize> {
         self.seats.iter().map(|seat| seat.site)
     }
+
+    fn pass(&self) -> Pass {
+        (self.cell, self.each, self.repeat)
+    }
 }
+
+/// A cell, one of its `each` and a repeat: what measures every seat once.
+type Pass = (usize, usize, u32);
 
 /// The measurements that have been made or are being made.
 #[derive(Default)]
 pub struct Covered {
-    /// By cell, `each` and repeat; and whether it was the first seat.
-    seats: HashSet<((usize, usize, u32), Seat, bool)>,
-    launches: HashSet<((usize, usize, u32), Vec<Seat>)>,
+    /// Seats that were the first of a launch, and seats that were not.
+    ran: HashSet<(Pass, Seat)>,
+    served: HashSet<(Pass, Seat)>,
+    launches: HashSet<(Pass, Vec<Seat>)>,
 }
 
 impl Covered {
     pub fn add(&mut self, slot: &Slot) {
-        let pass = (slot.cell, slot.each, slot.repeat);
-        self.seats.extend(slot.seats.iter().map(|&seat| (pass, seat, seat == slot.seats[0])));
-        self.launches.insert((pass, slot.seats.clone()));
+        let mut seats = slot.seats.iter().map(|&seat| (slot.pass(), seat));
+        self.ran.extend(seats.next());
+        self.served.extend(seats);
+        self.launches.insert((slot.pass(), slot.seats.clone()));
     }
 
     pub fn has(&self, slot: &Slot) -> bool {
-        self.launches.contains(&((slot.cell, slot.each, slot.repeat), slot.seats.clone()))
+        self.launches.contains(&(slot.pass(), slot.seats.clone()))
+    }
+
+    fn has_seat(&self, pass: Pass, seat: Seat, both_ways: bool) -> bool {
+        let (ran, served) = (self.ran.contains(&(pass, seat)), self.served.contains(&(pass, seat)));
+        if both_ways { ran && served } else { ran || served }
     }
 }
 
@@ -102,6 +116,7 @@ pub fn schedule(plan: &Plan, cells: &[Cell], live: &[bool], covered: &Covered, l
         schedule.lone.extend(turn.lone.iter().map(|&site| (turn.cell, site)));
         for launches in turn.rounds() {
             let mut slots = turn.slots(round + 1, launches);
+            // A pair is listed while either way is owed, so the other may be done.
             slots.retain(|slot| !turn.both_ways || !covered.has(slot));
             round += u32::from(!slots.is_empty());
             schedule.slots.extend(slots);

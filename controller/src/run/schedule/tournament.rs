@@ -34,9 +34,11 @@ impl Tournament {
     pub fn pairs_in(&self, round: usize) -> impl Iterator<Item = Vec<Seat>> {
         let count = if round < self.rounds() { self.players.len() } else { 0 };
         (0..count.saturating_sub(1)).filter_map(move |first| {
+            // Each pair is made once, from its lower end.
             let second = Some(opponent(count, round, first)).filter(|&second| second > first)?;
-            let (one, other) = (self.players[first]?, (*self.players.get(second)?)?);
-            (one.1 != other.1).then(|| vec![one.0, other.0])
+            let (one, class) = self.players[first]?;
+            let (other, other_class) = self.players.get(second).copied().flatten()?;
+            (class != other_class).then(|| vec![one, other])
         })
     }
 }

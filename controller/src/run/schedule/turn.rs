@@ -55,10 +55,7 @@ pub fn turns(plan: &Plan, cells: &[Cell], live: &[bool], covered: &Covered, mut 
 impl Turn {
     fn seat(&mut self, benchmark: &Benchmark, cell: &Cell, members: &[usize], live: &[bool], covered: &Covered) {
         let pass = (self.cell, self.each, self.repeat);
-        let waiting = |seat: Seat| {
-            let [ran, served] = [true, false].map(|first| covered.seats.contains(&(pass, seat, first)));
-            live[seat.site] && !if benchmark.both_ways { ran && served } else { ran || served }
-        };
+        let waiting = |seat: Seat| live[seat.site] && !covered.has_seat(pass, seat, benchmark.both_ways);
         let mut add = |round: usize, seats| self.listed.entry(round).or_default().push(seats);
         let rails = || {
             let rails = members.iter().flat_map(|&site| &cell.units[site]).map(|unit| unit.rail).unique();
@@ -86,7 +83,8 @@ impl Turn {
 
     pub fn launches(&self) -> u64 {
         let listed = self.listed.values().map(|round| round.len() as u64);
-        listed.chain(self.tournaments.iter().map(Tournament::pairs)).sum::<u64>() << u8::from(self.both_ways)
+        let one_way: u64 = listed.chain(self.tournaments.iter().map(Tournament::pairs)).sum();
+        if self.both_ways { 2 * one_way } else { one_way }
     }
 
     /// The seats of each launch, one way, for each round that has any.
@@ -189,7 +187,9 @@ impl Rail<'_> {
         let mut classes = IndexSet::new();
         let player = |&site: &usize| {
             let seat = self.seat(site)?;
-            Some((seat, classes.insert_full(self.cell.unit(seat).across.as_ref().ok_or(site)).0))
+            // Without `across`, each host is a class of its own.
+            let (class, _) = classes.insert_full(self.cell.unit(seat).across.as_ref().ok_or(site));
+            Some((seat, class))
         };
         Tournament::new(self.members.iter().map(player).collect())
     }
