@@ -119,6 +119,13 @@ fn addresses(folder: &Path) -> BTreeMap<String, String> {
     fs::read(folder.join(ADDRESSES)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
 }
 
+/// Deploys that share a folder must not each found an authority, or drop each other's addresses.
+fn lock(folder: &Path) -> Result<File> {
+    let handle = File::open(folder)?;
+    handle.lock()?;
+    Ok(handle)
+}
+
 /// Only its owner can read it, and it is never half there.
 fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
@@ -136,9 +143,7 @@ fn parameters(name: &str) -> Result<CertificateParams> {
 impl Authority {
     fn renew(folder: PathBuf) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        // Two deploys at once must not each found an authority.
-        let lock = File::open(&folder)?;
-        lock.lock()?;
+        let _lock = lock(&folder)?;
         let mut own = parameters("fleet.invalid")?;
         own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -174,8 +179,31 @@ impl Authority {
     }
 
     pub fn note_addresses(&self, resolved: impl Iterator<Item = (String, String)>) -> Result<()> {
+        let _lock = lock(&self.folder)?;
         let mut all = addresses(&self.folder);
         all.extend(resolved);
         write(&self.folder, ADDRESSES, &serde_json::to_string_pretty(&all)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deploys_at_the_same_time_keep_each_others_addresses() {
+        let folder = tempfile::tempdir().unwrap();
+        let authority = &Authority::renew(folder.path().to_owned()).unwrap();
+        std::thread::scope(|scope| {
+            for deploy in 0..4 {
+                scope.spawn(move || {
+                    for host in 0..25 {
+                        let resolved = (format!("n{deploy}-{host}"), "192.0.2.1".to_owned());
+                        authority.note_addresses([resolved].into_iter()).unwrap();
+                    }
+                });
+            }
+        });
+        assert_eq!(addresses(folder.path()).len(), 100);
     }
 }

@@ -114,9 +114,25 @@ impl Connector {
 
 fn files_for(host: &Host) -> usize {
     match host.transport {
-        Transport::Ssh if host.ssh.proxy_jump.is_some() => 0,
+        // It shares its jump host's connection.
+        Transport::Ssh if host.ssh.proxy_jump.as_ref().is_some_and(|hops| hops != "none") => 0,
         Transport::Ssh | Transport::Grpc => 1,
         // Three pipes, and a handle on the process.
         Transport::Local | Transport::Command | Transport::Slurm => 4,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_that_turns_its_jump_host_off_needs_a_file_of_its_own() {
+        let files = |hops: &str| {
+            let mut host = Host { transport: Transport::Ssh, ..Host::default() };
+            host.ssh.proxy_jump = Some(hops.to_owned());
+            files_for(&host)
+        };
+        assert_eq!(["gate", "none"].map(files), [0, 1]);
     }
 }

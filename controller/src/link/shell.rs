@@ -13,7 +13,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::task::JoinHandle;
 
 use super::HostError;
-use super::wrapper::Wrapper;
+use super::wrapper::{Wrapper, keep_end};
 use crate::inventory::Host;
 use crate::ssh::{self, Stream};
 
@@ -115,9 +115,7 @@ impl Session {
                     while let Some(message) = incoming.wait().await {
                         match message {
                             ChannelMsg::Data { data } if sink.write_all(&data).await.is_err() => break,
-                            ChannelMsg::ExtendedData { data, .. } if errors.len() < MAX_TEXT => {
-                                errors.extend_from_slice(&data)
-                            }
+                            ChannelMsg::ExtendedData { data, .. } => keep_end(&mut errors, &data),
                             ChannelMsg::Failure | ChannelMsg::Close => break,
                             _ => {}
                         }
@@ -170,16 +168,51 @@ impl Shell {
         let errors = tokio::time::timeout(Duration::from_secs(2), self.errors).await;
         let errors = errors.ok().and_then(Result::ok).unwrap_or_default();
         let has_begun = String::from_utf8_lossy(&self.preamble).contains(BEGUN_MARKER);
-        // srun ends with a line of its own about the exit status.
-        let own = |bytes: &[u8]| {
-            let text = String::from_utf8_lossy(bytes).replace(BEGUN_MARKER, "");
-            last_line(text.split("srun: ").next().filter(|_| has_begun).unwrap_or(&text))
-        };
-        match [&errors, output].into_iter().find_map(own) {
+        match [&errors, output].into_iter().find_map(|bytes| last_words(bytes, has_begun)) {
             // The wrapper did not get through, and may the next time.
             Some(message) if self.is_wrapped && !has_begun => HostError::Unreachable(message),
             Some(message) => HostError::Unusable(message),
             None => HostError::Unreachable("the connection closed".to_owned()),
         }
+    }
+}
+
+/// The last line that gives a reason. Around a script's own words, srun puts warnings and the exit status, and
+/// kubectl the latter. Before the script has begun, srun's words are the reason.
+fn last_words(bytes: &[u8], has_begun: bool) -> Option<String> {
+    let text = String::from_utf8_lossy(bytes).replace(BEGUN_MARKER, "");
+    let lines = text.lines().rev().filter(|line| !line.starts_with("command terminated with exit code"));
+    lines.map(|line| line.split_once("srun: ").filter(|_| has_begun).map_or(line, |(own, _)| own)).find_map(last_line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wrapped(wrapper: &str) -> Session {
+        let words = ["sh", "-c", wrapper, "wrapper"].map(str::to_owned).into();
+        Session::Wrapped(Wrapper { words, ..Wrapper::default() })
+    }
+
+    #[tokio::test]
+    async fn a_scripts_reason_is_told_and_not_its_wrappers_remarks() {
+        let script = Script::new(&Host::default(), "fail 'the disk is full'");
+        for (wrapper, expected) in [
+            (
+                "echo 'srun: Step created' >&2; $1; echo 'srun: error: n1: task 0: Exited with exit code 1' >&2",
+                "cannot be used: the disk is full",
+            ),
+            ("$1; echo 'command terminated with exit code 1' >&2", "cannot be used: the disk is full"),
+            ("echo 'srun: error: Invalid job id' >&2", "is unreachable: srun: error: Invalid job id"),
+        ] {
+            assert_eq!(wrapped(wrapper).run(&script, b"").await.unwrap_err().to_string(), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn only_the_end_of_a_flood_of_errors_is_kept() {
+        let shell = wrapped("head -c 3000000 /dev/zero >&2; echo last >&2").spawn().await.unwrap();
+        let errors = shell.errors.await.unwrap();
+        assert!(errors.len() < MAX_TEXT && errors.ends_with(b"last\n"));
     }
 }

@@ -33,15 +33,52 @@ pub async fn connect(
     };
     match timeout(CONNECT_TIME, handshake).await.unwrap_or(Err(io::ErrorKind::TimedOut.into())) {
         Ok(stream) => Ok((stream, address.clone())),
-        Err(error) if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) => {
-            Err(HostError::Unusable(format!(
-                "its agent and this fleetctl do not accept each other's certificates ({}); `fleetctl deploy` issues new ones",
-                error.to_string().split(": certificate").next().unwrap_or_default()
-            )))
+        Err(error) => Err(explain(&error, address, port)),
+    }
+}
+
+fn explain(error: &io::Error, address: &str, port: u16) -> HostError {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidMessage(_)) => HostError::Unusable(format!(
+            "what listens on port {port} is not an agent; set another grpc_port, and run `fleetctl deploy`"
+        )),
+        Some(_) => HostError::Unusable(format!(
+            "its agent and this fleetctl do not accept each other's certificates ({}); `fleetctl deploy` issues new ones",
+            // The rest names the host's hashed name, and would keep like failures from being folded.
+            error.to_string().split(": certificate").next().unwrap_or_default()
+        )),
+        None if error.kind() == io::ErrorKind::ConnectionRefused => {
+            HostError::Unreachable(format!("no agent listens on port {port}; `fleetctl deploy` starts one"))
         }
-        Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
-            Err(HostError::Unreachable(format!("no agent listens on port {port}; `fleetctl deploy` starts one")))
-        }
-        Err(error) => Err(HostError::Unreachable(format!("cannot connect to {address} port {port}: {error}"))),
+        None => HostError::Unreachable(format!("cannot connect to {address} port {port}: {error}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fleet_reports::store::Store;
+    use tokio::io::AsyncWriteExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn another_service_on_the_port_is_not_blamed_on_certificates() {
+        let (folder, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let host = Host {
+            address: "127.0.0.1".to_owned(),
+            grpc_port: listener.local_addr().unwrap().port(),
+            certificates: Some(folder.path().join("keys")),
+            ..Host::default()
+        };
+        let authorities = Authorities::new(&Store::new(folder.path()));
+        authorities.renew(&host).unwrap();
+        let greet = async {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            socket.write_all(b"SSH-2.0-OpenSSH_9.2\r\n").await.unwrap();
+            socket
+        };
+        let (connected, _socket) = tokio::join!(connect(&host, &authorities), greet);
+        assert!(connected.unwrap_err().to_string().contains("is not an agent"));
     }
 }

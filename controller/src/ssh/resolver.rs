@@ -37,6 +37,8 @@ struct Likeness {
     options: SshOptions,
     /// The blocks that apply, each time that ssh reads the files.
     passes: [Vec<String>; 2],
+    /// A `HostName` may stand in a block that ssh passes over. A host of that very name cannot show whether it did.
+    keeps_its_name: bool,
 }
 
 /// What stands under a `Host` or `Match` line, or above the first.
@@ -73,7 +75,8 @@ impl Resolver {
             let (dump, files) = ask(destination, options).await.ok()?;
             own_dump = Some(dump);
             let by_file: Vec<_> = files.iter().map(|file| read_blocks(file)).collect::<Option<_>>()?;
-            Some(by_file.into_iter().flatten().collect())
+            // An ssh that names no files may yet have read some.
+            (!files.is_empty()).then(|| by_file.into_iter().flatten().collect())
         };
         let blocks = cell(&self.blocks, options.clone());
         let Some(blocks) = blocks.get_or_init(read).await else { return own_dump };
@@ -81,6 +84,7 @@ impl Resolver {
 
         let likeness = Likeness {
             options: options.clone(),
+            keeps_its_name: hostname == destination,
             // After `Match final`, ssh reads all again with the real name.
             passes: [destination, &hostname]
                 .map(|name| applying(blocks, name).map(|block| block.rest.clone()).collect()),
@@ -187,6 +191,18 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_host_name_that_ssh_passes_over_sends_no_host_to_another() {
+        let config = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&config, "Match user somebody-else\nHostName b1\n").unwrap();
+        let options = SshOptions { ssh_config: Some(config.path().to_owned()), ..Default::default() };
+        let resolver = Resolver::default();
+        for host in ["b1", "b2"] {
+            let dump = resolver.dump(host, &options).await.unwrap();
+            assert!(dump.contains(&format!("\nhostname {host}\n")), "{host} gets {dump}");
+        }
+    }
 
     #[tokio::test]
     async fn every_host_gets_what_ssh_itself_says_of_it() {

@@ -123,3 +123,17 @@ fn each_live_host_is_measured_or_named_as_lone_and_all_variants_get_the_same_pla
         });
     }
 }
+
+#[test]
+fn a_host_that_has_been_measured_is_not_lone_when_its_partners_are_lost() {
+    for placement in ["all-pairs", "pairs", "scan"] {
+        Case::each(&format!("placement: {placement}, run: c, server: 's {{{{ port }}}}'"), |case, _| {
+            let slots = case.schedule(&Covered::default()).slots;
+            let Some(survivor) = slots.first().map(|slot| slot.seats[0].site) else { return };
+            let mut covered = Covered::default();
+            slots.iter().for_each(|slot| covered.add(slot));
+            let live = (0..case.live.len()).map(|host| host == survivor).collect_vec();
+            assert_eq!(schedule(case.plan, &case.cells, &live, &covered, 0).lone, [], "{placement}");
+        });
+    }
+}

@@ -27,8 +27,8 @@ impl Tournament {
     }
 
     /// With two classes, everybody has a partner.
-    pub fn lone(&self) -> impl Iterator<Item = usize> {
-        self.players.iter().flatten().filter(|_| self.pairs == 0).map(|(seat, _)| seat.site)
+    pub fn lone(&self) -> impl Iterator<Item = Seat> {
+        self.players.iter().flatten().filter(|_| self.pairs == 0).map(|(seat, _)| *seat)
     }
 
     pub fn pairs_in(&self, round: usize) -> impl Iterator<Item = Vec<Seat>> {

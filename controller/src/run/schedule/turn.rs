@@ -64,7 +64,7 @@ impl Turn {
         match benchmark.placement {
             Placement::AllPairs => {
                 for tournament in rails().map(|rail| rail.tournament()) {
-                    self.lone.extend(tournament.lone());
+                    self.lone.extend(tournament.lone().filter(|&seat| waiting(seat)).map(|seat| seat.site));
                     self.tournaments.push(tournament);
                 }
             }
