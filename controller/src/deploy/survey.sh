@@ -6,7 +6,8 @@ echo "dir=$dir"
 if is_installed; then echo "hash=$("$dir/bin/fleet-agent" hash 2>/dev/null)"; fi
 
 if [ -d /run/systemd/system ] && { [ "$sudo" = true ] || [ "$(id -u)" = 0 ]; }; then
-    as_root true || fail "sudo is set for this host, but sudo wants a password or refuses"
+    as_root true ||
+        fail "sudo is set for this host, but sudo wants a password or refuses; allow it without one, or set sudo: false"
     # Another user's service stays theirs, and our agent then starts on demand.
     if unit_is_ours || [ ! -e "$unit_file" ]; then
         if [ -n "$configured_dir" ]; then

@@ -113,9 +113,11 @@ pub fn probe_request(host: &Host) -> ProbeRequest {
 
 pub async fn probe(mut client: Client, host: &Host, run: &str) -> Result<Facts, HostError> {
     let json = client.probe(ProbeRequest { run: run.to_owned(), ..probe_request(host) }).await?.into_inner().json;
-    serde_json::from_str(&json)
-        .and_then(|facts| serde_json::from_value(made_printable(facts)))
-        .map_err(|error| HostError::Unusable(printable(&format!("its agent sent facts that cannot be read: {error}"))))
+    serde_json::from_str(&json).and_then(|facts| serde_json::from_value(made_printable(facts))).map_err(|error| {
+        HostError::Unusable(printable(&format!(
+            "its agent sent facts that cannot be read: {error}; run `fleetctl deploy`"
+        )))
+    })
 }
 
 /// Facts become names in every table and export, so they are cleaned once, as they come in.

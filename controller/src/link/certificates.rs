@@ -90,13 +90,20 @@ impl Authorities {
                 folder
             }
         };
-        Authority::renew(folder.clone()).with_context(|| format!("cannot keep certificates in {}", folder.display()))
+        Authority::renew(folder.clone()).with_context(|| {
+            format!(
+                "cannot keep certificates in {} (`certificates` in the hosts file names another folder)",
+                folder.display()
+            )
+        })
     }
 }
 
 fn state_home() -> Result<PathBuf> {
     let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    configured.or_else(|| Some(std::env::home_dir()?.join(".local/state"))).context("no home folder")
+    configured
+        .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+        .context("no home folder to keep certificates in; set XDG_STATE_HOME, or `certificates` in the hosts file")
 }
 
 impl Client {

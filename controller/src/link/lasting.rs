@@ -21,6 +21,7 @@ use crate::inventory::Host;
 const MAX_FRUITLESS_CONNECTIONS: u32 = 5;
 /// How long past its own limits an agent may take to report a task's end.
 const REPORT_TIME: Duration = Duration::from_secs(120);
+const OVERDUE: &str = "its agent did not end a task that timed out; look on the host for a hung process or driver";
 
 /// How badly we want tasks to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,6 +92,10 @@ async fn persist<T>(patience: Duration, attempt: impl AsyncFn() -> Result<T, Hos
     Err(HostError::Lost(format!("it did not come back within {}: {cause}", humantime::format_duration(patience))))
 }
 
+fn keeps_breaking() -> HostError {
+    HostError::Lost("its connection keeps breaking; check the network, and its agent with `fleetctl status`".to_owned())
+}
+
 impl Link {
     /// `patience` is how long the host may be away before it counts as lost.
     pub async fn open(
@@ -136,7 +141,9 @@ impl Link {
         let mut current = self.connection.lock().await;
         if current.as_ref().ok().zip(broken).is_some_and(|(current, broken)| Arc::ptr_eq(current, broken)) {
             *current = if self.host.transport.is_private() {
-                Err(HostError::Lost("its agent died".to_owned()))
+                Err(HostError::Lost(
+                    "its agent died; look for a reboot, the OOM killer or the end of its job".to_owned(),
+                ))
             } else {
                 persist(self.patience, async || connect(&self.connector, &self.host, &self.run, self.patience).await)
                     .await
@@ -156,7 +163,7 @@ impl Link {
                 settled => return Ok((settled?, connection)),
             }
         }
-        Err(HostError::Lost("its connection keeps breaking".to_owned()))
+        Err(keeps_breaking())
     }
 
     pub async fn probe(&self) -> Result<Facts, HostError> {
@@ -206,7 +213,7 @@ impl Link {
         tokio::select! {
             ended = timeout(limit, self.follow(id, start, on_record)) => match ended {
                 Ok(ended) => ended,
-                Err(_) => Err(HostError::Lost("its agent did not end a task that timed out".to_owned())),
+                Err(_) => Err(HostError::Lost(OVERDUE.to_owned())),
             },
             error = self.pass_on_urgency(id, urgency) => Err(error),
         }
@@ -221,7 +228,7 @@ impl Link {
         let (mut offset, mut fruitless, mut received) = (0, 0, 0);
         while fruitless < MAX_FRUITLESS_CONNECTIONS {
             let collected = std::mem::take(&mut *self.collected.lock().expect("no holder panics"));
-            // Once the agent has confirmed the task, it is not sent again: a host that lost its disk would start it anew.
+            // A task that the agent has confirmed is not sent again: a host that lost its disk would start it anew.
             let request = &TaskRequest { id: Some(id.clone()), spec: spec.take(), offset, collected };
             let (response, connection) =
                 self.call(|mut client| async move { Ok(client.run_task(request.clone()).await?) }).await?;
@@ -239,7 +246,9 @@ impl Link {
                     _ => 1,
                 };
                 if received as u64 > 2 * OUTPUT_LIMIT {
-                    return Err(HostError::Unusable("its agent sends more than a task may print".to_owned()));
+                    return Err(HostError::Unusable(
+                        "its agent sends more than a task may print; run `fleetctl deploy`".to_owned(),
+                    ));
                 }
                 match entry.record.and_then(|record| record.kind) {
                     Some(Kind::Ended(ended)) => return Ok(ended),
@@ -251,7 +260,7 @@ impl Link {
                 if offset > request.offset || since.elapsed() > Duration::from_secs(1) { 0 } else { fruitless + 1 };
             self.connection(Some(&connection)).await?;
         }
-        Err(HostError::Lost("its connection keeps breaking".to_owned()))
+        Err(keeps_breaking())
     }
 
     /// Returns only if the host cannot be told.

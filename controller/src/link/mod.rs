@@ -34,7 +34,7 @@ pub enum HostError {
     /// Trying again would not help.
     #[error("cannot be used: {0}")]
     Unusable(String),
-    #[error("is busy with {0}")]
+    #[error("is busy with {0}; try again when that has ended")]
     Busy(String),
     #[error("was lost: {0}")]
     Lost(String),

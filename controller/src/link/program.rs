@@ -50,7 +50,11 @@ impl Program {
                 path.display()
             )
         })?;
-        ensure!(bytes.starts_with(b"\x7fELF") && bytes.len() > 20, "{} is not a Linux program", path.display());
+        ensure!(
+            bytes.starts_with(b"\x7fELF") && bytes.len() > 20,
+            "{} is not a Linux program; name a fleet-agent with --agent",
+            path.display()
+        );
         let arch = match bytes[18] {
             21 => "ppc64le",
             62 => "x86_64",

@@ -21,9 +21,9 @@ receive_agent() {
         glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null) || fail "it has no glibc, which this agent needs; $advice"
         needed=$(echo "$said" | sed -n 's/.*GLIBC_\([0-9.]*\).*not found.*/\1/p' | sort -t. -k2,2n | tail -n 1)
         [ -z "$needed" ] || fail "it has $glibc, and this agent needs $needed; $advice (a release's needs 2.28)"
-        fail "the agent does not run there: ${said##*"$draft: "}"
+        fail "the agent does not run there: ${said##*"$draft: "}; $advice"
     fi
-    [ "$said" = "$hash" ] || fail "the agent was damaged on its way"
+    [ "$said" = "$hash" ] || fail "the agent was damaged on its way; try again"
     mv -f "$draft" "$1" || exit 1
     trap - EXIT HUP PIPE TERM
 }

@@ -95,7 +95,7 @@ impl Session {
         };
         tokio::time::timeout(SCRIPT_TIME, talk)
             .await
-            .map_err(|_| HostError::Unreachable("its shell stopped answering".to_owned()))?;
+            .map_err(|_| out_of_time("its shell stopped answering", SCRIPT_TIME))?;
         match String::from_utf8_lossy(&output).split_once(DONE_MARKER) {
             Some((output, _)) => Ok(output.to_owned()),
             None => Err(shell.failure(&output).await),
@@ -107,7 +107,8 @@ impl Session {
             Self::Wrapped(wrapper) => wrapper.spawn().await?,
             Self::Ssh(session) => {
                 let channel = tokio::time::timeout(START_TIME, session.exec("exec /bin/sh")).await;
-                let (mut incoming, outgoing) = channel.context("its sshd did not open a session")??.split();
+                let (mut incoming, outgoing) =
+                    channel.context("its sshd did not open a session; try `ssh` by hand")??.split();
                 let (output, mut sink) = tokio::io::duplex(64 << 10);
                 let stream = tokio::io::join(output, Box::pin(outgoing.make_writer()));
                 let errors = async move {
@@ -151,7 +152,7 @@ impl Shell {
         };
         let is_ready = tokio::time::timeout(START_TIME, talk)
             .await
-            .map_err(|_| HostError::Unreachable("its login shell did not start our command".to_owned()))?;
+            .map_err(|_| out_of_time("its login shell did not start our command", START_TIME))?;
         self.preamble.extend(&said);
         if is_ready { Ok(self) } else { Err(self.failure(&said).await) }
     }
@@ -172,9 +173,16 @@ impl Shell {
             // The wrapper did not get through, and may the next time.
             Some(message) if self.is_wrapped && !has_begun => HostError::Unreachable(message),
             Some(message) => HostError::Unusable(message),
-            None => HostError::Unreachable("the connection closed".to_owned()),
+            None => {
+                HostError::Unreachable("the connection closed with no reason given; try to log in by hand".to_owned())
+            }
         }
     }
+}
+
+fn out_of_time(what: &str, limit: Duration) -> HostError {
+    let advice = "log in by hand, and look for a prompt, a hung file system or a slow network";
+    HostError::Unreachable(format!("{what} (waited {} s); {advice}", limit.as_secs()))
 }
 
 /// The last line that gives a reason. Around a script's own words, srun puts warnings and the exit status, and

@@ -101,17 +101,19 @@ impl Allocation {
 
 async fn ask(program: &str, arguments: &[&str]) -> Result<String> {
     let output = Command::new(program).args(arguments).env_remove("SINFO_PARTITION").output().await;
-    let output = output.with_context(|| format!("cannot run {program}"))?;
+    let output = output.with_context(|| format!("cannot run {program} (Slurm's commands must be in PATH)"))?;
     ensure!(
         output.status.success(),
-        "{program}: {}",
+        "{program}: {}; check that the job is still running",
         last_line(&String::from_utf8_lossy(&output.stderr)).unwrap_or_default()
     );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 async fn nodes() -> Result<HashMap<String, Node>> {
-    let (names, job) = (allocated_nodes()?, std::env::var("SLURM_JOB_ID").context("SLURM_JOB_ID")?);
+    let names = allocated_nodes()?;
+    let job =
+        std::env::var("SLURM_JOB_ID").context("there is no SLURM_JOB_ID; run fleetctl inside salloc or sbatch")?;
     let addresses = ask("sinfo", &["--all", "--noheader", "--Node", "--format=%N %o"]).await?;
     let addresses: HashMap<&str, &str> = addresses.lines().filter_map(|line| line.trim().split_once(' ')).collect();
     let gpus = gpus_by_node(&ask("scontrol", &["--details", "show", "job", &job]).await?)?;

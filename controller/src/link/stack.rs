@@ -96,8 +96,9 @@ impl Link {
         let ended = self.run_task(&id, &spec, never, take_in).await?;
         self.forget(id);
         match (ended.cause(), complaint) {
-            _ if ended.succeeded() => serde_json::from_slice(&answer)
-                .map_err(|error| StackError::Failed(format!("the agent's answer cannot be read: {error}"))),
+            _ if ended.succeeded() => serde_json::from_slice(&answer).map_err(|error| {
+                StackError::Failed(format!("the agent's answer cannot be read: {error}; run `fleetctl deploy`"))
+            }),
             (Cause::Abandoned, _) => {
                 Err(HostError::Lost(format!("its work on a stack {}", describe_ending(&ended, &spec))).into())
             }

@@ -43,14 +43,17 @@ fn explain(error: &io::Error, address: &str, port: u16) -> HostError {
             "what listens on port {port} is not an agent; set another grpc_port, and run `fleetctl deploy`"
         )),
         Some(_) => HostError::Unusable(format!(
-            "its agent and this fleetctl do not accept each other's certificates ({}); `fleetctl deploy` issues new ones",
+            "its agent and this fleetctl do not accept each other's certificates ({}); \
+             `fleetctl deploy` issues new ones",
             // The rest names the host's hashed name, and would keep like failures from being folded.
             error.to_string().split(": certificate").next().unwrap_or_default()
         )),
         None if error.kind() == io::ErrorKind::ConnectionRefused => {
             HostError::Unreachable(format!("no agent listens on port {port}; `fleetctl deploy` starts one"))
         }
-        None => HostError::Unreachable(format!("cannot connect to {address} port {port}: {error}")),
+        None => HostError::Unreachable(format!(
+            "cannot connect to {address} port {port}: {error}; check the host and any firewall"
+        )),
     }
 }
 

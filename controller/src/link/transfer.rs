@@ -11,7 +11,7 @@ use tempfile::TempPath;
 use super::{HostError, Link};
 
 fn local_error(path: &Path) -> impl Fn(std::io::Error) -> HostError {
-    move |error| HostError::Unusable(format!("we cannot use {}: {error}", path.display()))
+    move |error| HostError::Unusable(format!("we cannot use {}: {error}; check this machine's disk", path.display()))
 }
 
 impl Link {

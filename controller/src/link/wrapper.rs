@@ -37,7 +37,8 @@ impl Wrapper {
         // A group of its own: Ctrl-C is for the controller, which then ends the tasks in good order.
         command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
         let running = RUNNING.read().await;
-        let mut child = command.kill_on_drop(true).spawn().context(Refused(format!("cannot run {program}")))?;
+        let mut child =
+            command.kill_on_drop(true).spawn().context(Refused(format!("cannot run {program} (is it in PATH?)")))?;
         let stream = tokio::io::join(child.stdout.take().expect("piped"), child.stdin.take().expect("piped"));
         let mut stderr = child.stderr.take().expect("piped");
         let errors = tokio::spawn(async move {

@@ -102,7 +102,7 @@ pub fn cells(plan: &Plan, sites: &[Site], live: &[bool]) -> (Vec<Cell>, Vec<Even
                     if let (Standing::Ready(unit), true) = (&standing, cell.each.is_empty()) {
                         ensure!(
                             listed <= MAX_EACH_IN_PLAN,
-                            "variants and `each` give more than {MAX_EACH_IN_PLAN} launches a repeat"
+                            "variants and `each` give more than {MAX_EACH_IN_PLAN} launches a repeat; take fewer values"
                         );
                         let each = benchmark.each(&unit.scope)?;
                         listed += each.len();
@@ -241,7 +241,13 @@ impl Here<'_> {
         if let Some(key) = self.benchmark.across.as_ref().filter(|_| self.benchmark.placement.joins_hosts()) {
             let value =
                 Some(unit.outer.condition_value(key)?).filter(|value| !value.is_undefined() && !value.is_none());
-            let value = value.ok_or_else(|| anyhow!("{}: `across` needs `{}` on every host", key.origin, key.value))?;
+            let value = value.ok_or_else(|| {
+                anyhow!(
+                    "{}: `across` needs `{}` on every host; set it, or leave the host out with --limit",
+                    key.origin,
+                    key.value
+                )
+            })?;
             unit.across = Some(value.to_string());
         }
         Ok(Some(unit))

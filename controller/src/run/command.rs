@@ -104,9 +104,11 @@ impl End<'_> {
             None | Some(Readiness::Output(_)) => None,
             Some(Readiness::Port(port)) => match scope.text(port)? {
                 text if scope.is_rehearsal() && text.contains('<') => None,
-                text => {
-                    Some(text.parse::<u16>().map_err(|_| port.origin.error(format!("`{text}` is not a port")))?.into())
-                }
+                text => Some(
+                    text.parse::<u16>()
+                        .map_err(|_| port.origin.error(format!("`{text}` is not a port; give a number up to 65535")))?
+                        .into(),
+                ),
             },
         };
         Ok(command)

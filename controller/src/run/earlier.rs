@@ -47,12 +47,13 @@ impl Earlier {
     pub fn load(store: &Store, name: Option<&str>, purpose: Purpose) -> Result<Self> {
         let run = store.select(name)?;
         let id = &run.manifest.id;
-        ensure!(run.state != State::Running, "run {id} is still going");
+        ensure!(run.state != State::Running, "run {id} is still going; wait for it, or stop it");
         let asked = Asked::deserialize(&run.manifest.source).ok().filter(|asked| !asked.sources.is_empty());
         Ok(Self {
             purpose,
             logs: store.logs(id),
-            asked: asked.with_context(|| format!("run {id} was imported, and has no plan"))?,
+            asked: asked
+                .with_context(|| format!("run {id} was imported, and has no plan; name another of `fleetctl runs`"))?,
             run,
         })
     }
@@ -99,7 +100,7 @@ impl Earlier {
         let done = self.run.launches().map(|attempt| attempt.launch.repeat).max().unwrap_or(0);
         ensure!(
             given.repeat.is_none_or(|repeat| repeat >= done),
-            "--repeat: run {id} has reached repeat {done} already"
+            "--repeat: run {id} has reached repeat {done} already; give at least that"
         );
         Ok(plan)
     }
@@ -109,7 +110,11 @@ impl Earlier {
         let (id, hosts) = (&self.run.manifest.id, &self.run.manifest.hosts);
         let mut by_name: HashMap<_, _> = fleet.hosts.drain(..).map(|host| (host.name.clone(), host)).collect();
         let absent = hosts.iter().filter(|host| !by_name.contains_key(*host)).collect_vec();
-        ensure!(absent.is_empty(), "run {id} had hosts that this fleet lacks: {}", compress(&absent));
+        ensure!(
+            absent.is_empty(),
+            "run {id} had hosts that this fleet lacks: {}; name its hosts file with --hosts",
+            compress(&absent)
+        );
         // In their order of then, which decides who pairs with whom.
         fleet.hosts = hosts.iter().filter_map(|host| by_name.remove(host)).collect();
         Ok(())

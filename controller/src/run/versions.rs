@@ -32,13 +32,20 @@ pub async fn settings(plan: &Plan, facts: &[Facts], online: bool) -> Result<Vec<
             match variant.axes.0[axis].as_str() {
                 "all" if online || !facts.is_empty() => {
                     let installed = installed(facts, toolchain);
-                    ensure!(!installed.is_empty(), "`{axis}: all` finds no {toolchain} on any host");
+                    ensure!(
+                        !installed.is_empty(),
+                        "`{axis}: all` finds no {toolchain} on any host; name the versions instead"
+                    );
                     values.extend(installed);
                 }
                 "latest" if online => {
                     let url = archive_url(plan, stack, variant, facts)?;
-                    let url = url.with_context(|| format!("{} has no `latest`", stack.name))?;
-                    values.push(newest(&url).await.with_context(|| format!("cannot find the latest {toolchain}"))?);
+                    let url = url.with_context(|| {
+                        format!("{} has no `latest`, since it comes from no archive; name a version", stack.name)
+                    })?;
+                    values.push(newest(&url).await.with_context(|| {
+                        format!("cannot find the latest {toolchain} (a version by number needs no search)")
+                    })?);
                 }
                 value => values.push(value.to_owned()),
             }

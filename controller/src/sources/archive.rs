@@ -46,7 +46,10 @@ pub async fn newest(url: &str) -> Result<String> {
             .collect_vec()
     };
     let versions = pattern.captures_iter(&listing).filter_map(|found| Some(found.get(1)?.as_str()));
-    Ok(versions.max_by_key(numbers).with_context(|| format!("{folder}/ lists no such file"))?.to_owned())
+    Ok(versions
+        .max_by_key(numbers)
+        .with_context(|| format!("{folder}/ lists no such file; check the name around the `*`"))?
+        .to_owned())
 }
 
 async fn sha256(path: &Path) -> Result<String> {
@@ -89,7 +92,10 @@ pub async fn fetch(url: &str, expected: &str, folder: &Path) -> Result<PathBuf> 
         "`sha256` must be 64 hexadecimal digits"
     );
     let verify = |actual: String| {
-        ensure!(actual == expected, "its SHA-256 is {actual}, not {expected}");
+        ensure!(
+            actual == expected,
+            "its SHA-256 is {actual}, not {expected}; if the new content is right, change `sha256`"
+        );
         Ok(())
     };
     if url.starts_with('/') {

@@ -50,7 +50,7 @@ fn read_private(path: &Path, may_ask: bool) -> Result<PrivateKey> {
             return Ok(key);
         }
     }
-    bail!("wrong passphrase")
+    bail!("wrong passphrase; try again, or add the key to ssh-agent with ssh-add")
 }
 
 #[derive(Clone)]
@@ -206,7 +206,10 @@ pub async fn log_in(handle: &mut Handle<Trust>, settings: &Settings, keys: &Keys
         };
         match result {
             Ok(result) if result.success() => return Ok(()),
-            _ if handle.is_closed() => bail!("the server closed the connection while {user} was logging in"),
+            _ if handle.is_closed() => bail!(
+                "the server closed the connection while {user} was logging in; \
+                 if ssh-agent holds many keys, set identity_file"
+            ),
             Ok(_) => {}
             Err(error) => problems.push(format!("{error:#}")),
         }

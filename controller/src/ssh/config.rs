@@ -38,7 +38,7 @@ impl Settings {
         let mut settings = Self::parse(dump, destination)?;
         if let Some(file) = &options.identity_file {
             let file = expand_home(&file.to_string_lossy());
-            ensure!(file.exists(), "the identity_file {} does not exist", file.display());
+            ensure!(file.exists(), "the identity_file {} does not exist; correct it in the hosts file", file.display());
             settings.identity_files.insert(0, file);
         }
         if let Some(file) = &options.known_hosts_file {
@@ -61,7 +61,8 @@ impl Settings {
         let values: HashMap<&str, Vec<&str>> = dump.lines().filter_map(|line| line.split_once(' ')).into_group_map();
         let all = |key: &str| values.get(key).into_iter().flatten().copied().filter(|value| *value != "none");
         let one = |key: &str| all(key).next();
-        let required = |key: &str| one(key).with_context(|| format!("`ssh -G` gave no {key}"));
+        let required =
+            |key: &str| one(key).with_context(|| format!("`ssh -G` gave no {key}; check that `ssh` is OpenSSH's"));
         let enabled = |key: &str| matches!(one(key), Some("yes" | "true"));
 
         let (hostname, port, user) = (required("hostname")?, required("port")?, required("user")?);

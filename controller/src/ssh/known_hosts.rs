@@ -160,14 +160,17 @@ impl Trust {
         };
         let shown = format!("{} {}", key.algorithm(), key.fingerprint(HashAlg::Sha256));
         if let Some(place) = self.revocation(key, certificate)? {
-            bail!("its host key ({shown}) is revoked in {place}");
+            bail!("its host key ({shown}) is revoked in {place}; the host needs a new one");
         }
         let certified = certificate.map(|certificate| self.check_certificate(certificate));
         if matches!(certified, Some(Ok(()))) || self.listing(None, key).is_some() {
             return Ok(());
         }
         if let Some(Err(problem)) = certified {
-            bail!("its host certificate ({shown}) {problem}");
+            bail!(
+                "its host certificate ({shown}) {problem}; \
+                 have it signed again, or check @cert-authority in known_hosts"
+            );
         }
         if let Some(line) = self.lines.iter().find(|line| line.entry.marker().is_none()) {
             bail!("its host key has changed to {shown}; if that is right, remove the old key at {}", line.place);
@@ -192,7 +195,8 @@ impl Trust {
                 .arg("/dev/stdin")
                 .stdin(Stdio::piped())
                 .stdout(Stdio::null())
-                .spawn()?;
+                .spawn()
+                .context("cannot run ssh-keygen, which reads RevokedHostKeys for us; install the OpenSSH client")?;
             writeln!(query.stdin.take().expect("piped"), "{text}")?;
             !query.wait()?.success()
         } else {
@@ -233,6 +237,8 @@ impl Trust {
             self.name.clone()
         };
         let line = format!("{name} {}", PublicKey::from(key.clone()).to_openssh()?);
-        self.files.record(path, &line).with_context(|| format!("cannot add its host key to {}", path.display()))
+        self.files.record(path, &line).with_context(|| {
+            format!("cannot add its host key to {} (known_hosts_file names another file)", path.display())
+        })
     }
 }

@@ -78,7 +78,11 @@ impl client::Handler for Trust {
 
 impl Session {
     pub async fn exec(&self, command: &str) -> Result<Channel<Msg>> {
-        let channel = self.handle.channel_open_session().await.context("cannot open an SSH channel")?;
+        let channel = self
+            .handle
+            .channel_open_session()
+            .await
+            .context("cannot open an SSH channel (sshd's MaxSessions may forbid it)")?;
         channel.exec(true, command).await?;
         Ok(channel)
     }
@@ -133,7 +137,12 @@ impl Ssh {
                 let limit = settings.connect_timeout;
                 let handshake = tokio::time::timeout(limit, self.handshake(&settings, jump_host.clone())).await;
                 let mut session = handshake.map_err(|_| {
-                    anyhow!("no answer from {} port {} in {} s", settings.hostname, settings.port, limit.as_secs())
+                    anyhow!(
+                        "no answer from {} port {} in {} s; if it is only slow, raise ConnectTimeout in ssh_config",
+                        settings.hostname,
+                        settings.port,
+                        limit.as_secs()
+                    )
                 })??;
                 auth::log_in(&mut session.handle, &settings, &self.keys).await?;
                 Ok(session)
@@ -149,7 +158,10 @@ impl Ssh {
         let destination = format!("ssh://{}", last.trim().trim_start_matches("ssh://"));
         ensure!(
             beyond.len() <= MAX_JUMPS && !beyond.contains(&destination),
-            Refused("the jump hosts form a loop".to_owned())
+            Refused(
+                "the jump hosts form a loop; check ProxyJump in ssh_config and `proxy_jump` in the hosts file"
+                    .to_owned()
+            )
         );
         let options = SshOptions { user: None, port: None, proxy_jump: earlier, ..target.clone() };
 
@@ -215,7 +227,7 @@ impl Ssh {
             Cow::Borrowed(&[cipher::AES_256_GCM, cipher::CHACHA20_POLY1305, cipher::AES_256_CTR, cipher::AES_128_CTR]);
         let handle = client::connect_stream(Arc::new(config), stream, trust).await;
         let handle = handle.map_err(|error| {
-            let failed = format!("the SSH handshake with {hostname} port {port} failed");
+            let failed = format!("the SSH handshake with {hostname} port {port} failed (`ssh -v` may say why)");
             match error.downcast_ref() {
                 _ if error.is::<Refused>() => error,
                 Some(russh::Error::Disconnect | russh::Error::IO(_) | russh::Error::Version) => {

@@ -21,7 +21,7 @@ pub fn check_expression(text: &str) -> Result<()> {
     let operators = || TOKEN.captures_iter(text).filter(|token| token.get(1).is_some());
     ensure!(
         text.len() <= MAX_OPERATORS || operators().nth(MAX_OPERATORS).is_none(),
-        "an expression has more than {MAX_OPERATORS} operators"
+        "an expression has more than {MAX_OPERATORS} operators; split it over `vars`"
     );
     Ok(())
 }
@@ -40,8 +40,10 @@ pub fn render(template: &Template, context: Value) -> Result<String, Error> {
 /// In words, the limit that this error is about.
 pub fn exceeded(error: &Error) -> Option<String> {
     match error.kind() {
-        ErrorKind::OutOfFuel => Some(format!("a template takes more than {MAX_STEPS} steps")),
-        ErrorKind::WriteFailure => Some(format!("a template gives more than {}", format_size(MAX_OUTPUT_BYTES as u64))),
+        ErrorKind::OutOfFuel => Some(format!("a template takes more than {MAX_STEPS} steps; shorten its loops")),
+        ErrorKind::WriteFailure => {
+            Some(format!("a template gives more than {}; shorten its loops", format_size(MAX_OUTPUT_BYTES as u64)))
+        }
         _ => None,
     }
 }

@@ -47,10 +47,13 @@ pub fn quote_marked(marked: &str) -> Result<String> {
                 "only a whole number can go inside $(( )), not {words}"
             ),
             None | Some(Context::Subshell) if scanner.escaped || text.ends_with('$') => {
-                bail!("a placeholder cannot follow `\\` or `$`")
+                bail!("a placeholder cannot follow `\\` or `$`; remove that, or pass the value through `env`")
             }
             None | Some(Context::Subshell) => {
-                ensure!(alone || !words.is_empty(), "a null or an empty list cannot be part of a word")
+                ensure!(
+                    alone || !words.is_empty(),
+                    "a null or an empty list cannot be part of a word; guard it with {{% if %}}"
+                )
             }
             Some(_) => bail!(
                 "a placeholder stands inside shell quotes, backticks, ${{ }} or a here-document; move it outside, since values are quoted for you, or pass it through `env`"

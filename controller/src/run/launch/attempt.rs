@@ -160,9 +160,10 @@ impl Attempt<'_> {
             daemons.count().await;
         }
         match refused {
-            Some(host) => {
-                Err(anyhow!("mpirun asked to start something on {host}, which is not one of its other hosts"))
-            }
+            Some(host) => Err(anyhow!(
+                "mpirun asked to start something on {host}, which is not one of its other hosts; \
+                 leave the choice of hosts to `placement`"
+            )),
             None => Ok(()),
         }
     }
@@ -177,14 +178,15 @@ impl Attempt<'_> {
             _ = &mut server => {
                 // An inherited journal tells of the listening and of the end at once.
                 let had_listened = self.is_inherited && self.ready.notified().now_or_never().is_some();
-                ensure!(had_listened, "its server ended before it listened");
+                ensure!(had_listened, "its server ended before it listened; see `fleetctl logs`");
                 self.task(Role::Run, client, &stop_client).await;
                 return Ok(());
             }
             () = sleep(patience) => {
                 stop_server.notify_one();
                 server.await;
-                return Err(anyhow!("its server did not listen within {}", humantime::format_duration(patience)));
+                let waited = humantime::format_duration(patience);
+                return Err(anyhow!("its server did not listen within {waited}; check `ready`, or raise `timeout`"));
             }
         }
 

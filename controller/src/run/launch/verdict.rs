@@ -65,7 +65,10 @@ impl Evidence<'_> {
     pub fn sites_with_survivors(&self) -> impl Iterator<Item = (usize, String)> {
         self.ended().filter(|(_, ended)| !ended.survivors.is_empty()).map(|(task, ended)| {
             let survivors = ended.survivors.iter().join(", ");
-            (self.job.site_of(task.role), format!("takes no more launches: process {survivors} survived SIGKILL"))
+            (
+                self.job.site_of(task.role),
+                format!("takes no more launches: process {survivors} survived SIGKILL; it may need a reboot"),
+            )
         })
     }
 
@@ -120,10 +123,13 @@ impl Evidence<'_> {
                 let said = complaint(&stderr).or_else(|| last_line(&stdout));
                 bail!("{subject} {}{}", task.ending(), said.map(|line| format!(": {line}")).unwrap_or_default());
             }
-            ensure!(ended.survivors.is_empty(), "{subject} left a process that SIGKILL does not end");
+            ensure!(
+                ended.survivors.is_empty(),
+                "{subject} left a process that SIGKILL does not end; its host may need a reboot"
+            );
             ensure!(
                 ended.dropped_bytes == 0 || !reads_output,
-                "{subject} printed more than {}, and the rest was cut",
+                "{subject} printed more than {}, and the rest was cut; make it print less",
                 format_size(OUTPUT_LIMIT)
             );
         }

@@ -142,7 +142,7 @@ impl<'a, 'r> Builds<'a, 'r> {
         result.map_err(|error| match error.into() {
             StackError::Host(error) => {
                 self.lost.borrow_mut().entry(site).or_insert(error);
-                failed(format!("{} was lost while it worked on it", self.links[site].host.name))
+                failed(format!("{} was lost while it worked on it; run again", self.links[site].host.name))
             }
             failure => Some(failure),
         })
@@ -225,7 +225,7 @@ impl<'a, 'r> Builds<'a, 'r> {
                 node.sites.iter().filter(|(_, missing)| missing.is_empty()).map(|(site, _)| *site).collect_vec();
             if capable.is_empty() {
                 return Err(failed(format!(
-                    "no host can build it without {}",
+                    "no host can build it without {}; install that on one",
                     node.sites.values().flatten().unique().join(", ")
                 )));
             }
@@ -241,7 +241,7 @@ impl<'a, 'r> Builds<'a, 'r> {
                 let candidates =
                     capable.iter().copied().filter(|site| !self.lost.borrow().contains_key(site)).collect_vec();
                 if candidates.is_empty() {
-                    return Err(failed("the hosts that could build it were lost"));
+                    return Err(failed("the hosts that could build it were lost; run again when one is back"));
                 }
                 let (_turn, first_free, _) =
                     select_all(candidates.iter().map(|&site| Box::pin(self.workshops[site].lock()))).await;

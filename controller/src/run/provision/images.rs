@@ -85,7 +85,9 @@ impl<'a> Images<'a> {
             let id = self.at(puller, ask(puller, true).await);
             let id = id.map_err(|error| StackError::Failed(format!("no host has the image {name}, and {error}")))?;
             if pinned.is_some() && pinned != id {
-                return Err(StackError::Failed(format!("{name} is no longer the image that the run began with")));
+                return Err(StackError::Failed(format!(
+                    "{name} is no longer the image that the run began with; start a new run"
+                )));
             }
             Ok(Rc::new((id.unwrap_or_default(), vec![puller])))
         };

@@ -118,7 +118,9 @@ fn refuse_changed(plan: &Plan, site: &mut Site, earlier: &Keys) {
         {
             let before = earlier.get(&[&site.host.name, &variant.name, &stack.name].map(String::clone));
             if matches!(&here.state, StackState::Found { key, .. } if before.is_some_and(|before| before != key)) {
-                here.state = StackState::Unusable("it has changed since the run began".to_owned());
+                here.state = StackState::Unusable(
+                    "it has changed since the run began; restore it, or start a new run".to_owned(),
+                );
             }
         }
     }

@@ -126,9 +126,11 @@ pub async fn survey(plan: &Plan, site: &mut Site, mut asker: Asker<'_>) -> Resul
                             continue;
                         }
                         (Some(_), Ok(missing)) if missing.is_empty() => continue,
-                        (Some(image), Ok(missing)) => {
-                            StackState::Unusable(format!("{} lacks, for building: {}", image.base, missing.join(", ")))
-                        }
+                        (Some(image), Ok(missing)) => StackState::Unusable(format!(
+                            "{} lacks, for building: {}; choose an image that has it",
+                            image.base,
+                            missing.join(", ")
+                        )),
                         (Some(_), Err(problem)) => StackState::Unusable(problem),
                     }
                 }
