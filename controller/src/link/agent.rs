@@ -1,5 +1,6 @@
 //! One gRPC connection to a host's agent.
 
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,8 +13,7 @@ use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tonic::transport::{Channel, Endpoint};
 
-use super::{HostError, Script, Session};
-use crate::hardware::probe_request;
+use super::{HostError, Script, Session, environment};
 use crate::inventory::{Host, Transport};
 use crate::ssh::Stream;
 
@@ -50,14 +50,16 @@ impl Agent {
         ping_timeout: Duration,
     ) -> Result<Self, HostError> {
         // A pod's or a container's name may mean nothing to the others.
-        let asks = host.transport == Transport::Command && host.address == host.name && host.peer_address.is_none();
+        let wants_address =
+            host.transport == Transport::Command && host.address == host.name && host.peer_address.is_none();
         let flag = if matches!(attach, Attach::OnlyIfRunning) { "--if-running" } else { "" };
-        let script = Script::new(host, ATTACH).with("flag", flag).with_flag("tell_address", asks);
+        let script = Script::new(host, ATTACH).with("flag", flag).with_flag("tell_address", wants_address);
         let shell = session.start(&script).await?;
-        let told = shell.said("address").and_then(|line| line.split(' ').next()?.parse::<std::net::IpAddr>().ok());
-        let address = match (&*session, told.filter(|address| asks && !address.is_loopback())) {
+        let told = shell.said("address").and_then(|line| line.split(' ').next()?.parse::<IpAddr>().ok());
+        let address = match (&*session, told) {
             (Session::Ssh(session), _) => session.hostname.clone(),
-            (_, told) => told.map_or(host.address.clone(), |address| address.to_string()),
+            (_, Some(told)) if wants_address && !told.is_loopback() => told.to_string(),
+            _ => host.address.clone(),
         };
         Ok(Self { _session: Some(session), ..Self::over(shell.stream, address, ping_timeout).await? })
     }
@@ -87,7 +89,7 @@ impl Agent {
     }
 
     /// Fails if the agent is too old or too new to work with.
-    pub fn fitting(self) -> Result<Self, HostError> {
+    pub fn require_compatible(self) -> Result<Self, HostError> {
         if self.description.protocol == PROTOCOL {
             return Ok(self);
         }
@@ -100,11 +102,22 @@ impl Agent {
     }
 }
 
+pub fn probe_request(host: &Host) -> ProbeRequest {
+    ProbeRequest {
+        sysroot: host.sysroot.clone().unwrap_or_default(),
+        fabric_nics: host.nics.clone(),
+        env: environment(&host.env).collect(),
+        run: String::new(),
+    }
+}
+
 pub async fn probe(mut client: Client, host: &Host, run: &str) -> Result<Facts, HostError> {
     let json = client.probe(ProbeRequest { run: run.to_owned(), ..probe_request(host) }).await?.into_inner().json;
-    serde_json::from_str(&json)
-        .and_then(|facts| serde_json::from_value(made_printable(facts)))
-        .map_err(|error| HostError::Unusable(printable(&format!("its agent sent facts that cannot be read: {error}"))))
+    serde_json::from_str(&json).and_then(|facts| serde_json::from_value(made_printable(facts))).map_err(|error| {
+        HostError::Unusable(printable(&format!(
+            "its agent sent facts that cannot be read: {error}; run `fleetctl deploy`"
+        )))
+    })
 }
 
 /// Facts become names in every table and export, so they are cleaned once, as they come in.

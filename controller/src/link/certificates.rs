@@ -25,7 +25,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::inventory::Host;
 
-/// In the store.
+/// The store's file that names the folder.
 const POINTER: &str = "certificates.json";
 const AUTHORITY: &str = "authority.pem";
 const AUTHORITY_KEY: &str = "authority.key";
@@ -36,7 +36,7 @@ const LIFE_DAYS: i32 = 365;
 /// The default, P-384, makes a handshake ten times as dear.
 const KEY_KIND: &rcgen::SignatureAlgorithm = &rcgen::PKCS_ECDSA_P256_SHA256;
 
-/// By folder.
+/// The authorities that a fleet's hosts use, each known by its folder.
 pub struct Authorities {
     store: Store,
     clients: Mutex<HashMap<Option<PathBuf>, Arc<Client>>>,
@@ -85,16 +85,25 @@ impl Authorities {
         let folder = match self.folder(host)? {
             Some(folder) => folder,
             None => {
-                let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-                let state =
-                    state.or_else(|| Some(std::env::home_dir()?.join(".local/state"))).context("no home folder")?;
-                let folder = state.join(format!("fleetctl/certificates/{:016x}", rand::random::<u64>()));
+                let folder = state_home()?.join(format!("fleetctl/certificates/{:016x}", rand::random::<u64>()));
                 self.store.remember(POINTER, &folder)?;
                 folder
             }
         };
-        Authority::renew(folder.clone()).with_context(|| format!("cannot keep certificates in {}", folder.display()))
+        Authority::renew(folder.clone()).with_context(|| {
+            format!(
+                "cannot keep certificates in {} (`certificates` in the hosts file names another folder)",
+                folder.display()
+            )
+        })
     }
+}
+
+fn state_home() -> Result<PathBuf> {
+    let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    configured
+        .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+        .context("no home folder to keep certificates in; set XDG_STATE_HOME, or `certificates` in the hosts file")
 }
 
 impl Client {
@@ -117,6 +126,13 @@ fn addresses(folder: &Path) -> BTreeMap<String, String> {
     fs::read(folder.join(ADDRESSES)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
 }
 
+/// Deploys that share a folder must not each found an authority, or drop each other's addresses.
+fn lock(folder: &Path) -> Result<File> {
+    let handle = File::open(folder)?;
+    handle.lock()?;
+    Ok(handle)
+}
+
 /// Only its owner can read it, and it is never half there.
 fn write(folder: &Path, name: &str, text: &str) -> Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(folder)?;
@@ -134,10 +150,10 @@ fn parameters(name: &str) -> Result<CertificateParams> {
 impl Authority {
     fn renew(folder: PathBuf) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let turn = File::open(&folder)?;
-        turn.lock()?;
+        let _lock = lock(&folder)?;
         let mut own = parameters("fleet.invalid")?;
-        (own.is_ca, own.key_usages) = (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
+        own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        own.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         if !folder.join(AUTHORITY).exists() {
             let key = KeyPair::generate_for(KEY_KIND)?;
             write(&folder, AUTHORITY_KEY, &key.serialize_pem())?;
@@ -170,8 +186,31 @@ impl Authority {
     }
 
     pub fn note_addresses(&self, resolved: impl Iterator<Item = (String, String)>) -> Result<()> {
+        let _lock = lock(&self.folder)?;
         let mut all = addresses(&self.folder);
         all.extend(resolved);
         write(&self.folder, ADDRESSES, &serde_json::to_string_pretty(&all)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deploys_at_the_same_time_keep_each_others_addresses() {
+        let folder = tempfile::tempdir().unwrap();
+        let authority = &Authority::renew(folder.path().to_owned()).unwrap();
+        std::thread::scope(|scope| {
+            for deploy in 0..4 {
+                scope.spawn(move || {
+                    for host in 0..25 {
+                        let resolved = (format!("n{deploy}-{host}"), "192.0.2.1".to_owned());
+                        authority.note_addresses([resolved].into_iter()).unwrap();
+                    }
+                });
+            }
+        });
+        assert_eq!(addresses(folder.path()).len(), 100);
     }
 }

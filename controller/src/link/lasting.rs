@@ -16,12 +16,12 @@ use tonic::Streaming;
 use super::agent::{self, Client};
 use super::{Agent, Connector, HostError, PING_TIMEOUTS};
 use crate::inventory::Host;
-use crate::plan::Secrets;
 
 /// How many connections in a row may break before a call gets anywhere.
 const MAX_FRUITLESS_CONNECTIONS: u32 = 5;
 /// How long past its own limits an agent may take to report a task's end.
 const REPORT_TIME: Duration = Duration::from_secs(120);
+const OVERDUE: &str = "its agent did not end a task that timed out; look on the host for a hung process or driver";
 
 /// How badly we want tasks to end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +29,14 @@ pub enum Urgency {
     CarryOn,
     Cancel,
     Kill,
+}
+
+/// What the agent masks in a task's output.
+#[derive(Default)]
+pub struct Hidden {
+    pub values: Vec<String>,
+    /// Variables whose values only the host may know.
+    pub names: Vec<String>,
 }
 
 pub struct Link {
@@ -40,7 +48,7 @@ pub struct Link {
     connector: Arc<Connector>,
     run: OpenRequest,
     patience: Duration,
-    secrets: Arc<Secrets>,
+    hidden: Arc<Hidden>,
     /// Tasks whose journals the agent may drop. The next task's request tells it.
     collected: std::sync::Mutex<Vec<TaskId>>,
     connection: Mutex<Result<Arc<Connection>, HostError>>,
@@ -85,6 +93,10 @@ async fn persist<T>(patience: Duration, attempt: impl AsyncFn() -> Result<T, Hos
     Err(HostError::Lost(format!("it did not come back within {}: {cause}", humantime::format_duration(patience))))
 }
 
+fn keeps_breaking() -> HostError {
+    HostError::Lost("its connection keeps breaking; check the network, and its agent with `fleetctl status`".to_owned())
+}
+
 impl Link {
     /// `patience` is how long the host may be away before it counts as lost.
     pub async fn open(
@@ -102,19 +114,23 @@ impl Link {
             connector,
             run,
             patience,
-            secrets: Arc::default(),
+            hidden: Arc::default(),
             collected: Default::default(),
             connection: Mutex::new(Ok(connection)),
         })
     }
 
-    pub fn hiding(self, secrets: Arc<Secrets>) -> Self {
-        Self { secrets, ..self }
+    pub fn hiding(self, hidden: Arc<Hidden>) -> Self {
+        Self { hidden, ..self }
     }
 
     /// For a task whose result is in the store.
     pub fn forget(&self, task: TaskId) {
         self.collected.lock().expect("no holder panics").push(task);
+    }
+
+    pub(super) fn run_id(&self) -> &str {
+        &self.run.run
     }
 
     pub fn task_id(&self, launch: u64, attempt: u32, role: &str) -> TaskId {
@@ -126,7 +142,9 @@ impl Link {
         let mut current = self.connection.lock().await;
         if current.as_ref().ok().zip(broken).is_some_and(|(current, broken)| Arc::ptr_eq(current, broken)) {
             *current = if self.host.transport.is_private() {
-                Err(HostError::Lost("its agent died".to_owned()))
+                Err(HostError::Lost(
+                    "its agent died; look for a reboot, the OOM killer or the end of its job".to_owned(),
+                ))
             } else {
                 persist(self.patience, async || connect(&self.connector, &self.host, &self.run, self.patience).await)
                     .await
@@ -146,7 +164,7 @@ impl Link {
                 settled => return Ok((settled?, connection)),
             }
         }
-        Err(HostError::Lost("its connection keeps breaking".to_owned()))
+        Err(keeps_breaking())
     }
 
     pub async fn probe(&self) -> Result<Facts, HostError> {
@@ -161,12 +179,9 @@ impl Link {
     pub async fn reserve_port(&self, task: &TaskId) -> Result<u32, HostError> {
         let (first, last) = self.host.ports.unwrap_or_default();
         let request = &PortRequest { task: Some(task.clone()), first: first.into(), last: last.into() };
-        Ok(self
-            .call(|mut client| async move { Ok(client.reserve_port(request.clone()).await?) })
-            .await?
-            .0
-            .into_inner()
-            .port)
+        let (response, _) =
+            self.call(|mut client| async move { Ok(client.reserve_port(request.clone()).await?) }).await?;
+        Ok(response.into_inner().port)
     }
 
     /// Runs a task to its end, passing on each record exactly once. `urgency` can end it early.
@@ -189,7 +204,7 @@ impl Link {
         urgency: watch::Receiver<Urgency>,
         on_record: impl FnMut(Kind),
     ) -> Result<Ended, HostError> {
-        let (secrets, secret_names) = (self.secrets.values.clone(), self.secrets.names.clone());
+        let (secrets, secret_names) = (self.hidden.values.clone(), self.hidden.names.clone());
         let start = may_start.then(|| TaskSpec { secrets, secret_names, ..spec.clone() });
         let limit = if spec.timeout_ms == 0 {
             Duration::MAX
@@ -197,7 +212,10 @@ impl Link {
             Duration::from_millis(spec.timeout_ms + spec.grace_ms) + REPORT_TIME + self.patience
         };
         tokio::select! {
-            ended = timeout(limit, self.follow(id, start, on_record)) => ended.map_err(|_| HostError::Lost("its agent did not end a task that timed out".to_owned()))?,
+            ended = timeout(limit, self.follow(id, start, on_record)) => match ended {
+                Ok(ended) => ended,
+                Err(_) => Err(HostError::Lost(OVERDUE.to_owned())),
+            },
             error = self.pass_on_urgency(id, urgency) => Err(error),
         }
     }
@@ -210,8 +228,8 @@ impl Link {
     ) -> Result<Ended, HostError> {
         let (mut offset, mut fruitless, mut received) = (0, 0, 0);
         while fruitless < MAX_FRUITLESS_CONNECTIONS {
-            // Once the agent has confirmed the task, it is not sent again: a host that lost its disk would start it anew.
             let collected = std::mem::take(&mut *self.collected.lock().expect("no holder panics"));
+            // A task that the agent has confirmed is not sent again: a host that lost its disk would start it anew.
             let request = &TaskRequest { id: Some(id.clone()), spec: spec.take(), offset, collected };
             let (response, connection) =
                 self.call(|mut client| async move { Ok(client.run_task(request.clone()).await?) }).await?;
@@ -229,7 +247,9 @@ impl Link {
                     _ => 1,
                 };
                 if received as u64 > 2 * OUTPUT_LIMIT {
-                    return Err(HostError::Unusable("its agent sends more than a task may print".to_owned()));
+                    return Err(HostError::Unusable(
+                        "its agent sends more than a task may print; run `fleetctl deploy`".to_owned(),
+                    ));
                 }
                 match entry.record.and_then(|record| record.kind) {
                     Some(Kind::Ended(ended)) => return Ok(ended),
@@ -241,7 +261,7 @@ impl Link {
                 if offset > request.offset || since.elapsed() > Duration::from_secs(1) { 0 } else { fruitless + 1 };
             self.connection(Some(&connection)).await?;
         }
-        Err(HostError::Lost("its connection keeps breaking".to_owned()))
+        Err(keeps_breaking())
     }
 
     /// Returns only if the host cannot be told.

@@ -10,9 +10,8 @@ use fleet_reports::text::last_line;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::{HostError, Link, Urgency};
-use crate::run::container::{contain, portable_environment};
-use crate::run::{GRACE, describe_ending, environment};
+use super::container::{contain, portable_environment};
+use super::{GRACE, HostError, Link, Urgency, describe_ending, environment};
 
 /// For all but builds.
 const DEFAULT_TIME: Duration = Duration::from_secs(1800);
@@ -97,8 +96,9 @@ impl Link {
         let ended = self.run_task(&id, &spec, never, take_in).await?;
         self.forget(id);
         match (ended.cause(), complaint) {
-            _ if ended.succeeded() => serde_json::from_slice(&answer)
-                .map_err(|error| StackError::Failed(format!("the agent's answer cannot be read: {error}"))),
+            _ if ended.succeeded() => serde_json::from_slice(&answer).map_err(|error| {
+                StackError::Failed(format!("the agent's answer cannot be read: {error}; run `fleetctl deploy`"))
+            }),
             (Cause::Abandoned, _) => {
                 Err(HostError::Lost(format!("its work on a stack {}", describe_ending(&ended, &spec))).into())
             }

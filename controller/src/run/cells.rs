@@ -102,7 +102,7 @@ pub fn cells(plan: &Plan, sites: &[Site], live: &[bool]) -> (Vec<Cell>, Vec<Even
                     if let (Standing::Ready(unit), true) = (&standing, cell.each.is_empty()) {
                         ensure!(
                             listed <= MAX_EACH_IN_PLAN,
-                            "variants and `each` give more than {MAX_EACH_IN_PLAN} launches a repeat"
+                            "variants and `each` give more than {MAX_EACH_IN_PLAN} launches a repeat; take fewer values"
                         );
                         let each = benchmark.each(&unit.scope)?;
                         listed += each.len();
@@ -210,11 +210,13 @@ impl Here<'_> {
         if let Some(image) = self.setting.image(self.plan, self.benchmark.container.as_ref(), &self.benchmark.needs)? {
             self.site.image_name(&image)?;
         }
-        let lacks = |state: &StackState, program: &String| matches!(state, StackState::Found { programs, .. } if !programs.contains(program));
-        let mut programs = self.benchmark.from_stack.iter();
-        if let Some(program) =
-            programs.find(|program| !stacks.is_empty() && stacks.iter().all(|stack| lacks(&stack.state, program)))
-        {
+        let lacks = |state: &StackState, program: &String| match state {
+            StackState::Found { programs, .. } => !programs.contains(program),
+            _ => false,
+        };
+        let all_lack =
+            |program: &&String| !stacks.is_empty() && stacks.iter().all(|stack| lacks(&stack.state, program));
+        if let Some(program) = self.benchmark.from_stack.iter().find(all_lack) {
             let prefixes = stacks.iter().map(|stack| &stack.install.prefix).join(" or ");
             bail!("there is no bin/{program} in {prefixes}; `from_stack: []` allows the host's own");
         }
@@ -239,7 +241,13 @@ impl Here<'_> {
         if let Some(key) = self.benchmark.across.as_ref().filter(|_| self.benchmark.placement.joins_hosts()) {
             let value =
                 Some(unit.outer.condition_value(key)?).filter(|value| !value.is_undefined() && !value.is_none());
-            let value = value.ok_or_else(|| anyhow!("{}: `across` needs `{}` on every host", key.origin, key.value))?;
+            let value = value.ok_or_else(|| {
+                anyhow!(
+                    "{}: `across` needs `{}` on every host; set it, or leave the host out with --limit",
+                    key.origin,
+                    key.value
+                )
+            })?;
             unit.across = Some(value.to_string());
         }
         Ok(Some(unit))

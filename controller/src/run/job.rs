@@ -12,11 +12,11 @@ use fleet_reports::parse::Rules;
 use itertools::Itertools;
 
 use super::cells::Cell;
-use super::command::{Command, End, Known, Role, environment, shell};
+use super::command::{Command, End, Known, Role, shell};
 use super::schedule::{Seat, Slot};
 use super::site::{Site, StackState};
-use crate::hardware::probe_request;
 use crate::inventory::Transport;
+use crate::link::{environment, probe_request};
 use crate::plan::{Benchmark, Mpi, Plan};
 use crate::template::{Template, Value, quote};
 
@@ -52,6 +52,10 @@ impl<'a> Job<'a> {
 
     pub fn site_of(&self, role: Role) -> usize {
         self.seat(role).site
+    }
+
+    pub fn host_name(&self, role: Role) -> &'a str {
+        &self.sites[self.site_of(role)].host.name
     }
 
     pub fn end(&self, role: Role) -> End<'a> {

@@ -5,7 +5,6 @@
 
 use anyhow::{Result, bail, ensure};
 use fleet_proto::quote;
-use itertools::Itertools;
 use minijinja::value::ValueKind;
 use minijinja::{Error, ErrorKind, Output, State, Value};
 
@@ -33,14 +32,12 @@ pub fn mark(out: &mut Output, _: &State, value: &Value) -> Result<(), Error> {
 
 pub fn quote_marked(marked: &str) -> Result<String> {
     let (mut scanner, mut text) = (Scanner::default(), String::new());
-    for (literal, (words, next)) in marked
-        .split(MARK)
-        .step_by(2)
-        .zip(marked.split(MARK).skip(1).tuples().map(|(words, next)| (Some(words), next)).chain([(None, "")]))
-    {
+    // The template's own text and the values take turns.
+    let mut parts = marked.split(MARK).peekable();
+    while let Some(literal) = parts.next() {
         literal.chars().for_each(|letter| scanner.feed(letter));
         text += literal;
-        let Some(words) = words else { break };
+        let (Some(words), Some(next)) = (parts.next(), parts.peek()) else { break };
         let breaks_word = |letter: char| letter.is_whitespace() || ";|&()".contains(letter);
         let alone = text.chars().next_back().is_none_or(breaks_word) && next.chars().next().is_none_or(breaks_word);
         match scanner.contexts.last() {
@@ -50,16 +47,20 @@ pub fn quote_marked(marked: &str) -> Result<String> {
                 "only a whole number can go inside $(( )), not {words}"
             ),
             None | Some(Context::Subshell) if scanner.escaped || text.ends_with('$') => {
-                bail!("a placeholder cannot follow `\\` or `$`")
+                bail!("a placeholder cannot follow `\\` or `$`; remove that, or pass the value through `env`")
             }
             None | Some(Context::Subshell) => {
-                ensure!(alone || !words.is_empty(), "a null or an empty list cannot be part of a word")
+                ensure!(
+                    alone || !words.is_empty(),
+                    "a null or an empty list cannot be part of a word; guard it with {{% if %}}"
+                )
             }
             Some(_) => bail!(
                 "a placeholder stands inside shell quotes, backticks, ${{ }} or a here-document; move it outside, since values are quoted for you, or pass it through `env`"
             ),
         }
         text += words;
+        // To the scanner, a quoted value is any plain word.
         scanner.line.push('x');
     }
     Ok(text)

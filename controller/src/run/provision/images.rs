@@ -40,7 +40,7 @@ pub struct Images<'a> {
     links: &'a [Link],
     store: &'a Path,
     pins: &'a Pins,
-    /// For each site. One name is another image on another CPU.
+    /// For each site, its CPU type and its circle. Sites share images only where these are equal.
     architectures: Vec<String>,
     found: Once<(String, String), Found>,
     saved: Once<String, Rc<TempPath>>,
@@ -85,7 +85,9 @@ impl<'a> Images<'a> {
             let id = self.at(puller, ask(puller, true).await);
             let id = id.map_err(|error| StackError::Failed(format!("no host has the image {name}, and {error}")))?;
             if pinned.is_some() && pinned != id {
-                return Err(StackError::Failed(format!("{name} is no longer the image that the run began with")));
+                return Err(StackError::Failed(format!(
+                    "{name} is no longer the image that the run began with; start a new run"
+                )));
             }
             Ok(Rc::new((id.unwrap_or_default(), vec![puller])))
         };

@@ -51,7 +51,9 @@ pub async fn provide(
 
     let sources = Sources::new(store, &pins);
     let graph = keys::Graph::new(plan, sites, links, &surveys, &sources, &images).await;
-    pins.news().map(|pins| recorder.record(Event::Pinned(pins))).transpose()?;
+    if let Some(new) = pins.take_new() {
+        recorder.record(Event::Pinned(new))?;
+    }
     let recorder = RefCell::new(recorder);
     let builds = builds::Builds::new(&graph, links, &sources, &images, store, &recorder);
     builds.look_up().await;
@@ -116,7 +118,9 @@ fn refuse_changed(plan: &Plan, site: &mut Site, earlier: &Keys) {
         {
             let before = earlier.get(&[&site.host.name, &variant.name, &stack.name].map(String::clone));
             if matches!(&here.state, StackState::Found { key, .. } if before.is_some_and(|before| before != key)) {
-                here.state = StackState::Unusable("it has changed since the run began".to_owned());
+                here.state = StackState::Unusable(
+                    "it has changed since the run began; restore it, or start a new run".to_owned(),
+                );
             }
         }
     }

@@ -7,10 +7,9 @@ use fleet_proto::stack::{Identity, Request};
 use itertools::Itertools;
 
 use super::images::Images;
-use crate::link::{HostError, Link, StackError};
+use crate::link::{HostError, Link, StackError, container};
 use crate::plan::{Image, Install, Plan, Way};
 use crate::run::command::stack_changes;
-use crate::run::container;
 use crate::run::site::{Setting, Site, StackState};
 use crate::sources::digest;
 
@@ -58,7 +57,7 @@ pub struct Asker<'a> {
 }
 
 /// Tells the host's failure from the request's.
-fn sorted<T>(result: Result<T, StackError>) -> Result<Result<T, String>, HostError> {
+fn unless_host_failed<T>(result: Result<T, StackError>) -> Result<Result<T, String>, HostError> {
     match result {
         Err(StackError::Host(error)) => Err(error),
         Err(StackError::Failed(problem)) => Ok(Err(problem)),
@@ -88,7 +87,7 @@ impl<'a> Asker<'a> {
                 };
                 self.link.ask_in(container.as_ref(), &request, env).await
             };
-            self.answers.insert(question.clone(), sorted(answer.await)?);
+            self.answers.insert(question.clone(), unless_host_failed(answer.await)?);
         }
         Ok(self.answers[&question]
             .clone()
@@ -109,7 +108,7 @@ pub async fn survey(plan: &Plan, site: &mut Site, mut asker: Asker<'_>) -> Resul
             let found = setting.needed(&plan.stacks[index].build_needs);
             let found = found.filter(|(_, stack)| matches!(stack.state, StackState::Found { .. })).collect_vec();
             let env = found.iter().flat_map(|(_, stack)| stack_changes(&stack.install)).collect_vec();
-            let volumes = container::volumes(setting, &found.iter().map(|(need, _)| *need).collect_vec());
+            let volumes = setting.volumes(&found.iter().map(|(need, _)| *need).collect_vec());
             let state = match &install.way {
                 Way::Missing(advice) => StackState::Unusable(advice.clone()),
                 Way::Found => inspect(&mut asker, &install, volumes, env).await?,
@@ -127,9 +126,11 @@ pub async fn survey(plan: &Plan, site: &mut Site, mut asker: Asker<'_>) -> Resul
                             continue;
                         }
                         (Some(_), Ok(missing)) if missing.is_empty() => continue,
-                        (Some(image), Ok(missing)) => {
-                            StackState::Unusable(format!("{} lacks, for building: {}", image.base, missing.join(", ")))
-                        }
+                        (Some(image), Ok(missing)) => StackState::Unusable(format!(
+                            "{} lacks, for building: {}; choose an image that has it",
+                            image.base,
+                            missing.join(", ")
+                        )),
                         (Some(_), Err(problem)) => StackState::Unusable(problem),
                     }
                 }
@@ -158,7 +159,7 @@ pub async fn survey(plan: &Plan, site: &mut Site, mut asker: Asker<'_>) -> Resul
         {
             let image = setting.image(plan, benchmark.container.as_ref(), &benchmark.needs).ok().flatten();
             if let Some(image) = image.filter(|image| image.layers.is_empty()) {
-                site.images.insert(image.base.clone(), sorted(asker.images.on(&image, asker.site).await)?);
+                site.images.insert(image.base.clone(), unless_host_failed(asker.images.on(&image, asker.site).await)?);
             }
         }
     }
