@@ -101,7 +101,5 @@ async fn accept(listener: TcpListener, acceptor: TlsAcceptor, accepted: mpsc::Se
             let _ = accepted.send(connection).await;
         }
     };
-    stream::poll_fn(|context| listener.poll_accept(context).map(Some))
-        .for_each_concurrent(MAX_HANDSHAKES, |arrival| greet(arrival))
-        .await
+    stream::poll_fn(|context| listener.poll_accept(context).map(Some)).for_each_concurrent(MAX_HANDSHAKES, greet).await
 }
