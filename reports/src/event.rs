@@ -246,6 +246,7 @@ pub struct LaunchResult {
     pub launch: u64,
     pub attempt: u32,
     pub outcome: Outcome,
+    /// That of a lost launch starts with `HOST ` or `on HOST `, where the host is known.
     pub reason: Option<String>,
     pub tasks: Vec<TaskRecord>,
     pub figures: Vec<Figure>,

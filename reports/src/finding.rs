@@ -86,4 +86,9 @@ impl Finding {
     pub fn on_host(self, host: &str) -> Self {
         Self { kind: Kind::Host, host: Some(host.to_owned()), ..self }
     }
+
+    /// With several hosts, or none, it stays the fleet's.
+    pub(crate) fn on_sole_host(self, hosts: &[&str]) -> Self {
+        if let [host] = hosts { self.on_host(host) } else { self }
+    }
 }

@@ -68,6 +68,15 @@ impl Attempt {
     pub fn reason(&self) -> &str {
         self.result.as_ref().and_then(|result| result.reason.as_deref()).unwrap_or_default()
     }
+
+    /// The host on which a lost launch was lost. It may be any of the launch's, and only the reason records which.
+    pub(crate) fn lost_on(&self) -> Option<&str> {
+        let Launch { place, group, .. } = &self.launch;
+        let reason = self.reason();
+        let (named, _) = reason.strip_prefix("on ").unwrap_or(reason).split_once(' ')?;
+        let took_part = [&place.host, &place.peer].into_iter().chain(group).any(|host| host == named);
+        (took_part && self.outcome() == Some(Outcome::Lost)).then_some(named)
+    }
 }
 
 impl Run {

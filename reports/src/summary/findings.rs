@@ -35,14 +35,11 @@ pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding>
         run.lost.iter().map(|lost| Finding::incomplete(format!("{} {}", lost.host, lost.reason)).on_host(&lost.host)),
     );
     found.extend(missing_stacks(run, wanted));
-    found.extend(grouped(run.unmeasured.iter().filter(|omission| wanted(&omission.variant))).map(
-        |(hosts, what, reason)| {
-            on_hosts(
-                Finding::incomplete(format!("{what} was not measured on {}: {reason}", hostlist::compress(&hosts))),
-                &hosts,
-            )
-        },
-    ));
+    let unmeasured = run.unmeasured.iter().filter(|omission| wanted(&omission.variant));
+    found.extend(grouped(unmeasured).map(|(hosts, what, reason)| {
+        let message = format!("{what} was not measured on {}: {reason}", hostlist::compress(&hosts));
+        Finding::incomplete(message).on_sole_host(&hosts)
+    }));
     match run.state {
         State::Finished => {}
         State::Running => found.push(Finding::incomplete("the run is still going".to_owned())),
@@ -62,10 +59,6 @@ pub fn findings_within(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding>
     found.extend(second_attempts(run, wanted));
     found.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     found
-}
-
-fn on_hosts(finding: Finding, hosts: &[&str]) -> Finding {
-    if let [host] = hosts { finding.on_host(host) } else { finding }
 }
 
 /// A benchmark's name, with its variants where there is a matrix.
@@ -158,10 +151,8 @@ fn missing_stacks(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     }
     let findings = hosts_by_problem.into_iter().map(|((stack, problem), hosts)| {
         let hosts = hosts.into_iter().unique().collect_vec();
-        on_hosts(
-            Finding::incomplete(format!("stack {stack} is not usable on {}: {problem}", hostlist::compress(&hosts))),
-            &hosts,
-        )
+        let message = format!("stack {stack} is not usable on {}: {problem}", hostlist::compress(&hosts));
+        Finding::incomplete(message).on_sole_host(&hosts)
     });
     findings.collect()
 }
@@ -196,15 +187,7 @@ fn gaps(run: &Run, launches: &[&Attempt], wanted: &dyn Fn(&str) -> bool) -> Vec<
             "nothing was measured: no benchmark could run on any of these hosts".to_owned(),
         )];
     }
-    let unsettled =
-        launches.iter().filter(|attempt| !matches!(attempt.outcome(), Some(Outcome::Passed | Outcome::Failed)));
-    let mut messages = unsettled
-        .map(|attempt| {
-            format!("{} did not finish on {}: {}", attempt.launch.benchmark, attempt.launch.place, attempt.reason())
-        })
-        .unique()
-        .collect_vec();
-
+    let mut messages = Vec::new();
     let ran: HashSet<(&str, &str)> =
         launches.iter().map(|attempt| (attempt.launch.benchmark.as_str(), attempt.launch.variant.as_str())).collect();
     let idle = run
@@ -224,7 +207,17 @@ fn gaps(run: &Run, launches: &[&Attempt], wanted: &dyn Fn(&str) -> bool) -> Vec<
     };
     let unused = run.manifest.variants.iter().map(Variant::name).filter(|variant| wanted(variant) && !applies(variant));
     messages.extend(unused.map(|variant| format!("no benchmark applies to the variant {variant}")));
-    messages.into_iter().map(Finding::incomplete).collect()
+    unfinished(launches).into_iter().chain(messages.into_iter().map(Finding::incomplete)).collect()
+}
+
+fn unfinished(launches: &[&Attempt]) -> Vec<Finding> {
+    let is_settled = |attempt: &Attempt| matches!(attempt.outcome(), Some(Outcome::Passed | Outcome::Failed));
+    let found = launches.iter().filter(|attempt| !is_settled(attempt)).map(|attempt| {
+        let message =
+            format!("{} did not finish on {}: {}", attempt.launch.benchmark, attempt.launch.place, attempt.reason());
+        Finding::incomplete(message).on_sole_host(attempt.lost_on().as_slice())
+    });
+    found.unique_by(|finding| finding.message.clone()).collect()
 }
 
 /// A launch that had to be tried again lost nothing, but its host deserves a look.
@@ -234,10 +227,9 @@ fn second_attempts(run: &Run, wanted: &dyn Fn(&str) -> bool) -> Vec<Finding> {
             && wanted(&first.launch.variant)
             && run.attempts.contains_key(&(*launch, attempt + 1))
     });
-    let warnings = retried.map(|(_, first)| Finding {
-        severity: Severity::Warn,
-        message: format!("{} was launched again: {}", first.launch.benchmark, first.reason()),
-        ..Finding::default()
+    let warnings = retried.map(|(_, first)| {
+        let message = format!("{} was launched again: {}", first.launch.benchmark, first.reason());
+        Finding { severity: Severity::Warn, message, ..Finding::default() }.on_sole_host(first.lost_on().as_slice())
     });
     warnings.unique_by(|finding| finding.message.clone()).collect()
 }

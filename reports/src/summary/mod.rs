@@ -1,6 +1,8 @@
 //! The report on one run: what was measured, and what stands against a pass.
 
 mod findings;
+#[cfg(test)]
+mod tests;
 
 use itertools::Itertools;
 use rayon::prelude::*;
