@@ -31,6 +31,11 @@ impl RowKey {
         self.sweep_name() + &self.size_bytes.map(|size| format!(" at {}", format_size(size))).unwrap_or_default()
     }
 
+    /// The key that this row shares with its other sizes.
+    pub(crate) fn sweep(&self) -> Self {
+        Self { size_bytes: None, ..self.clone() }
+    }
+
     /// The same for all sizes.
     pub fn sweep_name(&self) -> String {
         let subject = [&self.benchmark, &self.metric].into_iter().dedup().join(" ");

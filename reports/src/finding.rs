@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::event::Place;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: Kind,
@@ -85,6 +87,13 @@ impl Finding {
 
     pub fn on_host(self, host: &str) -> Self {
         Self { kind: Kind::Host, host: Some(host.to_owned()), ..self }
+    }
+
+    /// On the place's host and device, or on its link if it has a peer.
+    pub(crate) fn at(self, place: &Place) -> Self {
+        let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        let kind = if place.peer.is_empty() { Kind::Host } else { Kind::Link };
+        Self { kind, host: given(&place.host), device: given(&place.device), peer: given(&place.peer), ..self }
     }
 
     /// With several hosts, or none, it stays the fleet's.

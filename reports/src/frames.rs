@@ -83,7 +83,9 @@ pub fn measurements(run: &Run) -> impl Iterator<Item = Vec<Coded>> {
     ];
     let (mut waiting, mut is_first) = (run.passed().peekable(), true);
     std::iter::from_fn(move || {
-        (std::mem::take(&mut is_first) || waiting.peek().is_some()).then_some(())?;
+        if !std::mem::take(&mut is_first) && waiting.peek().is_none() {
+            return None;
+        }
         let (mut launches, mut of_launch, mut of_series, mut values) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         while let Some((launch, result)) = waiting.next_if(|_| values.len() < BATCH) {
             for cell in catalogue.cells(launch, result) {

@@ -9,6 +9,7 @@ pub mod finding;
 mod frames;
 pub mod hostlist;
 pub mod import;
+mod lines;
 pub mod narrow;
 pub mod parse;
 pub mod render;

@@ -1,5 +1,6 @@
 //! Compares sides: each later one against the first.
 
+mod blocks;
 mod differences;
 pub mod history;
 mod moves;
@@ -8,6 +9,7 @@ mod sides;
 #[cfg(test)]
 mod simulation;
 mod stats;
+mod verdict;
 mod wild;
 
 use std::collections::HashMap;
@@ -22,10 +24,11 @@ use crate::figures::{RowKey, sort_rows};
 use crate::finding::{Finding, Severity};
 use crate::summary::findings_within;
 use crate::telemetry::Notes;
+use blocks::{RowSamples, Sample};
 pub use moves::{BenchmarkSummary, Move};
 pub use sides::{Open, Side, SideError, resolve, resolve_within, sides_in};
-pub use stats::{Estimate, RowVerdict};
-use stats::{RowSamples, Sample};
+pub(crate) use verdict::serious_loss;
+pub use verdict::{Estimate, RowVerdict};
 
 pub const DEFAULT_THRESHOLD: f64 = 0.03;
 
@@ -103,7 +106,7 @@ pub fn compare(sides: &[Side], threshold: f64) -> Result<Comparison> {
     let rows = rows.collect_vec();
     let any = |verdict| rows.iter().any(|row| row.estimate.verdict == verdict);
     let missing = gaps || any(RowVerdict::Missing) || rows.iter().all(|row| row.key.better == Better::None);
-    let hides_loss = rows.iter().any(|row| row.estimate.could_hide_loss(row.key.better, 3.0 * threshold));
+    let hides_loss = rows.iter().any(|row| row.estimate.could_hide_loss(row.key.better, threshold));
     let verdict = match () {
         () if any(RowVerdict::Worse) || !judged.erratic_families.is_empty() => RowVerdict::Worse,
         () if missing => RowVerdict::Missing,

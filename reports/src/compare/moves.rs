@@ -4,7 +4,6 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Row, RowVerdict};
-use crate::figures::RowKey;
 use crate::statistics::mean;
 use crate::text::percent;
 use crate::units::format_size;
@@ -37,16 +36,15 @@ pub struct Move {
 }
 
 pub fn summaries(rows: &[Row], threshold: f64) -> Vec<BenchmarkSummary> {
-    use RowVerdict::{Better, Inconclusive, Missing, NotJudged, Same, Worse};
+    use RowVerdict::{Inconclusive, NotJudged};
     let with_hardware = !rows.iter().map(|row| &row.key.hardware).all_equal();
     let summary = |rows: &[Row]| {
-        let sweep = |row: &Row| RowKey { size_bytes: None, ..row.key.clone() };
-        let sweeps = rows.chunk_by(|a, b| sweep(a) == sweep(b));
+        let sweeps = rows.chunk_by(|a, b| a.key.sweep() == b.key.sweep());
         let has = |verdict: &RowVerdict| rows.iter().any(|row| row.estimate.verdict == *verdict);
         BenchmarkSummary {
             side: rows[0].side.clone(),
             benchmark: rows[0].key.benchmark.clone(),
-            verdict: [Worse, Missing, Better, Inconclusive, Same].into_iter().find(has).unwrap_or(NotJudged),
+            verdict: RowVerdict::BY_URGENCY.into_iter().find(has).unwrap_or(NotJudged),
             rows: rows.iter().filter(|row| row.estimate.verdict != NotJudged).count(),
             inconclusive: rows.iter().filter(|row| row.estimate.verdict == Inconclusive).count(),
             more_repeats: rows.iter().filter_map(|row| row.estimate.more_repeats).max(),
@@ -58,8 +56,7 @@ pub fn summaries(rows: &[Row], threshold: f64) -> Vec<BenchmarkSummary> {
 
 /// An inconclusive size that moved as far as its neighbours does not break their range.
 fn ranges(mut rest: &[Row], threshold: f64) -> Vec<&[Row]> {
-    let has_moved =
-        |row: &Row| matches!(row.estimate.verdict, RowVerdict::Worse | RowVerdict::Better | RowVerdict::Missing);
+    let has_moved = |row: &Row| row.estimate.verdict.has_moved();
     let mut found = Vec::new();
     while let Some(start) = rest.iter().position(has_moved) {
         let first = &rest[start].estimate;

@@ -8,7 +8,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::RowVerdict;
-use super::stats::{RowSamples, Sample, judge};
+use super::blocks::{RowSamples, Sample};
+use super::stats::judge;
 use crate::event::{Better, Variant};
 use crate::figures::{self, RowKey};
 use crate::finding::{Finding, Severity};
@@ -108,9 +109,11 @@ fn scores<'a>(run: &'a Run, axis: &str, values: &[&String]) -> Vec<Scores<'a>> {
         let Some(variant) = variants.get(&row.key.variant) else { continue };
         let key = RowKey { variant: variant.name_without(&[axis]), ..row.key.clone() };
         let value = values.iter().position(|value| variant.0.get(axis) == Some(value));
-        rows.entry(key)
-            .or_default()
-            .extend(value.zip(Some(row).filter(|row| row.samples.iter().all(|own| own.value > 0.0))));
+        let by_value = rows.entry(key).or_default();
+        let has_logarithms = row.samples.iter().all(|own| own.value > 0.0);
+        if let Some(value) = value.filter(|_| has_logarithms) {
+            by_value.insert(value, row);
+        }
     }
     rows.retain(|_, by_value| 2 * by_value.len() >= values.len() && !by_value.is_empty());
     let ranked =
@@ -188,7 +191,7 @@ fn entries(
         for (row, estimate) in rows[1..].iter_mut().zip(&estimates).filter(|_| leader == 0) {
             (row.change, row.ci_low, row.ci_high) = (estimate.change, estimate.ci_low, estimate.ci_high);
             row.verdict = match row.rank {
-                Some(_) if estimate.could_hide_loss(Better::Higher, 3.0 * threshold) => Standing::Inconclusive,
+                Some(_) if estimate.could_hide_loss(Better::Higher, threshold) => Standing::Inconclusive,
                 Some(_) => Standing::Tie,
                 None => Standing::Worse,
             };

@@ -5,7 +5,9 @@ use rand::prelude::*;
 use rand_distr::StandardNormal;
 
 use super::DEFAULT_THRESHOLD;
-use super::stats::{Estimate, Judged, RowSamples, RowVerdict, Sample, judge};
+use super::blocks::{RowSamples, Sample};
+use super::stats::{Judged, judge};
+use super::verdict::{Estimate, RowVerdict};
 use crate::event::Better;
 use crate::statistics::{mean, trials};
 

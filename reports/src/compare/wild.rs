@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use itertools::Itertools;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::stats::{Blocks, Point};
+use super::blocks::{Blocks, Point};
 use crate::event::Better;
 use crate::statistics::{GAP_PER_DEVIATION, median};
 

@@ -50,10 +50,10 @@ pub fn findings(run: &Run) -> Vec<Finding> {
 fn short_of_most<'a>(run: &Run, row: &Row, fleet: &BTreeMap<u32, &'a str>) -> Vec<&'a str> {
     let mut devices = vec![0_u32; fleet.keys().next_back().map_or(0, |last| *last as usize + 1)];
     for samples in row.by_spot() {
-        devices
-            .get_mut(run.figures().spots[samples[0].spot as usize].hosts as usize)
-            .into_iter()
-            .for_each(|own| *own += 1);
+        let host = run.figures().spots[samples[0].spot as usize].hosts;
+        if let Some(count) = devices.get_mut(host as usize) {
+            *count += 1;
+        }
     }
     let mut counts = fleet.keys().map(|&host| devices[host as usize]).collect_vec();
     let usual = *counts.select_nth_unstable((fleet.len() - 1) / 2).1;

@@ -10,7 +10,7 @@ use crate::event::{Better, Launch, Outcome};
 use crate::figures::RowKey;
 use crate::finding::Finding;
 use crate::run::Attempt;
-use crate::summary::{located, titled};
+use crate::text::titled;
 use crate::units::{format_size, format_value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -121,7 +121,7 @@ pub fn findings(launches: &[&Attempt]) -> Vec<Finding> {
     }
     let mut found = Vec::new();
     for ((benchmark, variant, _), places) in groups {
-        let what = titled(benchmark, [variant.as_str()].into_iter());
+        let what = titled(benchmark, [variant.as_str()]);
         let finding = |message| Finding { benchmark: Some(benchmark.clone()), message, ..Finding::default() };
         let (mut misses, mut unchecked) = (Vec::new(), Vec::new());
         let figures = places.values().map(|attempts| medians(attempts.iter().copied())).collect_vec();
@@ -145,11 +145,11 @@ pub fn findings(launches: &[&Attempt]) -> Vec<Finding> {
         match misses.iter().map(|(_, miss)| miss).min_by(|a, b| a.distance().total_cmp(&b.distance())) {
             Some(best) if places.len() > 1 && misses.len() == places.len() => found
                 .push(best.complete(finding(format!("{what} falls short everywhere, so look at the set-up. At best")))),
-            _ => {
-                found.extend(misses.iter().map(|(place, miss)| {
-                    located(miss.complete(finding(format!("{what} falls short on {place}"))), place)
-                }))
-            }
+            _ => found.extend(
+                misses
+                    .iter()
+                    .map(|(place, miss)| miss.complete(finding(format!("{what} falls short on {place}"))).at(place)),
+            ),
         }
     }
     found

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::event::Better;
 use crate::figures::{Figures, Row, Spot, median_of};
 use crate::statistics::{
-    GAP_PER_DEVIATION, Variance, best_cut, critical_t, median, median_in, robust_deviation, share,
+    GAP_PER_DEVIATION, MEDIAN_NOISE, TINY, Variance, best_cut, critical_t, median, median_in, robust_deviation, share,
 };
 
 /// A smaller loss is never a finding.
@@ -19,8 +19,6 @@ const FLEET_ALPHA: f64 = 0.01;
 const BLATANT: f64 = 10.0;
 /// Hosts form two populations if their levels lie this many deviations apart.
 const APART: f64 = 6.0;
-/// Stands in for zero, which has no logarithm.
-const TINY: f64 = 1e-30;
 
 /// One spot's figure, as a logarithm that is higher where the figure is better.
 #[derive(Clone, Copy)]
@@ -133,8 +131,7 @@ fn of_row(index: usize, row: &Row, spots: &[Spot]) -> Vec<Peers> {
     });
     let mut parts = parts.collect_vec();
     let repeats = row.samples.len() as f64 / parts.len() as f64;
-    // A median is a quarter noisier than a mean.
-    let noise = median(gaps).map(|gap| 1.25 * gap / GAP_PER_DEVIATION / repeats.sqrt());
+    let noise = median(gaps).map(|gap| MEDIAN_NOISE * gap / GAP_PER_DEVIATION / repeats.sqrt());
 
     let kin = |part: &Part| spots[part.spot as usize].kin;
     parts.sort_by_key(|part| (kin(part), part.hosts));

@@ -14,9 +14,8 @@ use crate::figures::{Row, Sample, Spot, median_of};
 use crate::finding::{Finding, Kind, Severity};
 use crate::hostlist::compress;
 use crate::run::Run;
-use crate::summary::{located, titled};
 use crate::telemetry::Notes;
-use crate::text::{count, percent};
+use crate::text::{count, percent, titled};
 
 #[derive(Clone, Copy)]
 struct Shortfall<'a> {
@@ -37,7 +36,7 @@ impl<'a> Shortfall<'a> {
     /// `predicate` follows the benchmark's name.
     fn finding(&self, predicate: &str) -> Finding {
         let key = &self.row.key;
-        let message = format!("{} {predicate}", titled(&key.benchmark, [key.variant.as_str()].into_iter()));
+        let message = format!("{} {predicate}", titled(&key.benchmark, [key.variant.as_str()]));
         self.miss.complete(Finding { benchmark: Some(key.benchmark.clone()), message, ..Finding::default() })
     }
 }
@@ -100,7 +99,7 @@ fn behind_their_like(run: &Run) -> (Vec<Shortfall<'_>>, Vec<Finding>) {
                 let place = &figures.spots[first.spot()].place;
                 let finding =
                     first.finding(&format!("may be slow on {place}, but one sample cannot tell (see --repeat)"));
-                found.push(located(Finding { severity: Severity::Warn, ..finding }, place));
+                found.push(Finding { severity: Severity::Warn, ..finding }.at(place));
             }
             Some(first) if 2 * behind.len() > peers.size => {
                 let hosts = compress(&hosts_of(&mut behind.iter().map(Shortfall::spot)));
@@ -195,7 +194,7 @@ fn word(place: &Place, spot: &Spot, worst: &Shortfall, all: &[Shortfall], notes:
         () if place.device.is_empty() => ", on every device",
         () => ", with several peers",
     };
-    let mut finding = located(worst.finding(&format!("is {loss}worse on {place}{scope}")), place);
+    let mut finding = worst.finding(&format!("is {loss}worse on {place}{scope}")).at(place);
     let benchmarks = all.iter().map(|own| &own.row.key.benchmark).unique().collect_vec();
     let others = all.iter().unique_by(|own| std::ptr::from_ref(own.row)).count() - 1;
     if others > 0 {

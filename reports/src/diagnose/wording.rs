@@ -6,8 +6,7 @@ use super::causes::{Causes, Direction};
 use super::trials::{End, Fabric, Fault, Trial};
 use crate::finding::{Finding, Kind, Severity};
 use crate::hostlist::compress;
-use crate::summary::titled;
-use crate::text::count;
+use crate::text::{count, titled};
 
 /// Beyond this, ambiguous pairs more likely share a cause than have one each.
 const AMBIGUOUS_SHOWN: usize = 3;
@@ -42,7 +41,7 @@ pub fn findings(fabric: &Fabric) -> Vec<Finding> {
         on_link(miss.complete(Finding { severity: Severity::Warn, message, ..Finding::default() }), trial)
     }));
 
-    let what = titled(&fabric.launch.benchmark, [fabric.launch.variant.as_str()].into_iter());
+    let what = titled(&fabric.launch.benchmark, [fabric.launch.variant.as_str()]);
     let titled = |finding: Finding| Finding {
         benchmark: Some(fabric.launch.benchmark.clone()),
         message: format!("{what}: {}", finding.message),

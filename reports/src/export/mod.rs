@@ -76,7 +76,7 @@ fn objects(frame: &DataFrame) -> impl Iterator<Item = Value> {
 
 fn without_formulas(frame: DataFrame) -> Result<DataFrame> {
     let guard = |column: &Column| {
-        column.str().map_or_else(|_| column.clone(), |texts| texts.apply_values(text::cell).into_column())
+        column.str().map_or_else(|_| column.clone(), |texts| texts.apply_values(text::spreadsheet_cell).into_column())
     };
     Ok(DataFrame::new(frame.height(), frame.columns().iter().map(guard).collect())?)
 }

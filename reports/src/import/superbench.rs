@@ -17,7 +17,7 @@ use serde_json::Value;
 use super::{Batch, Defaults};
 use crate::event::{Event, Launch, LaunchResult, Outcome, Place};
 use crate::superbench::names;
-use crate::text::{excerpt, some_lines};
+use crate::text::excerpt;
 
 #[derive(Default)]
 pub struct Reader {
@@ -69,7 +69,7 @@ impl Reader {
     pub fn read(&mut self, name: &str, mut file: impl BufRead, defaults: &Defaults) -> Result<()> {
         let (mut numbers, before) = (1.., self.batch.launches.len());
         loop {
-            let lines = some_lines(&mut file).with_context(|| format!("cannot read {name}"))?;
+            let lines = crate::lines::next_batch(&mut file).with_context(|| format!("cannot read {name}"))?;
             let texts = lines.par_iter().map(|line| {
                 let text =
                     str::from_utf8(line).ok().filter(|text| !text.starts_with('\0') && !text.starts_with("{\0"))?;

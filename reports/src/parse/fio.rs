@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Incomplete, Number, Reading, documents};
+use super::json::documents;
+use super::{Incomplete, Number, Reading};
 
 pub(super) fn read(output: &str) -> Result<Vec<Reading>> {
     let reports = documents(output);

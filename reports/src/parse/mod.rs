@@ -2,10 +2,13 @@
 
 mod fio;
 mod gpu_burn;
+mod json;
 mod jsonl;
 mod launcher;
 mod matrix;
 mod nccl_tests;
+mod number;
+mod pattern;
 mod perftest;
 mod rocshmem;
 mod table;
@@ -15,6 +18,8 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use regex::Regex;
 
+pub(crate) use self::number::Number;
+pub use self::pattern::value_group;
 pub use self::table::Table;
 use crate::event::{Better, Figure};
 use crate::{text, units};
@@ -120,32 +125,6 @@ impl Reading {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Number {
-    pub value: f64,
-    /// The step of its last printed digit.
-    pub resolution: f64,
-}
-
-impl Number {
-    pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim();
-        let value = text.parse().ok().filter(|value: &f64| value.is_finite());
-        let value = value.with_context(|| format!("`{}` is not a finite number", text::excerpt(text)))?;
-        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len() as i32);
-        Ok(Self { value, resolution: 10_f64.powi(exponent.parse::<i32>()?.saturating_sub(decimals).min(300)) })
-    }
-
-    /// JSON keeps no trailing zeros, so a number's digits say nothing about its precision.
-    fn from_json(value: &serde_json::Value) -> Result<Self> {
-        match value.as_f64() {
-            Some(value) => Ok(Self { value, resolution: 0.0 }),
-            None => Self::parse(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)),
-        }
-    }
-}
-
 impl Rules {
     /// Whether the verdict depends on seeing all of the output.
     pub fn read_output(&self) -> bool {
@@ -202,8 +181,8 @@ impl Rules {
         let mut figures = Vec::new();
         for metric in &self.metrics {
             let readings = match &metric.source {
-                Source::Regex(pattern) => by_regex(pattern, &output),
-                Source::JsonPointer(pointer) => by_pointer(pointer, &stdout),
+                Source::Regex(regex) => pattern::read(regex, &output),
+                Source::JsonPointer(pointer) => json::read(pointer, &stdout),
                 Source::Table(table) => table.read(&stdout),
                 Source::Parser => Ok(parsed.iter().filter(|reading| reading.metric == metric.name).cloned().collect()),
             };
@@ -245,67 +224,6 @@ impl Metric {
             resolution: reading.number.resolution * factor,
         })
     }
-}
-
-/// The group that holds a metric's value: the one named `value`, else the first without a name.
-pub fn value_group(pattern: &Regex) -> Option<usize> {
-    let position =
-        |wanted: Option<&str>| pattern.capture_names().skip(1).position(|name| name == wanted).map(|index| index + 1);
-    position(Some("value")).or(position(None))
-}
-
-fn by_regex(pattern: &Regex, output: &str) -> Result<Vec<Reading>> {
-    let group = value_group(pattern).context("the regex has no group for the value")?;
-    let mut readings = Vec::new();
-    for captures in pattern.captures_iter(output) {
-        let Some(value) = captures.get(group) else { continue };
-        // `[0-9.]+` would take 1.5e-3 for 1.5.
-        let after = &output[value.end()..];
-        let exponent = after.strip_prefix(['e', 'E']).map(|rest| rest.trim_start_matches(['+', '-']));
-        let digits = exponent.map_or(0, |rest| rest.bytes().take_while(u8::is_ascii_digit).count());
-        let end = exponent.filter(|_| digits > 0).map_or(value.end(), |rest| output.len() - rest.len() + digits);
-
-        let mut reading = Reading { number: Number::parse(&output[value.start()..end])?, ..Reading::default() };
-        let mut case = Vec::new();
-        for (name, text) in
-            pattern.capture_names().flatten().filter_map(|name| Some((name, captures.name(name)?.as_str().trim())))
-        {
-            match name {
-                "value" => {}
-                "size_bytes" => {
-                    reading.size_bytes = Some(
-                        units::parse_size(text).with_context(|| format!("`{}` is not a size", text::excerpt(text)))?,
-                    )
-                }
-                "case" => case.push(text.to_owned()),
-                _ => case.push(format!("{name}={text}")),
-            }
-        }
-        readings.push(Reading { case: case.join(","), ..reading });
-    }
-    Ok(readings)
-}
-
-fn by_pointer(pointer: &str, output: &str) -> Result<Vec<Reading>> {
-    let documents = documents(output);
-    let reading = |value| Ok(Reading { number: Number::from_json(value)?, ..Reading::default() });
-    documents.iter().filter_map(|document| document.pointer(pointer)).map(reading).collect()
-}
-
-/// Each JSON document that starts a line, since tools print banners and warnings around them.
-fn documents(mut rest: &str) -> Vec<serde_json::Value> {
-    let mut found = Vec::new();
-    while !rest.is_empty() {
-        let mut stream = serde_json::Deserializer::from_str(rest).into_iter();
-        if rest.starts_with(['{', '['])
-            && let Some(Ok(document)) = stream.next()
-        {
-            found.push(document);
-            rest = &rest[stream.byte_offset()..];
-        }
-        rest = rest.split_once('\n').map_or("", |(_, next)| next);
-    }
-    found
 }
 
 #[cfg(test)]

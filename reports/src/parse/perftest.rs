@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Incomplete, Number, Reading, cut_short, documents};
+use super::json::documents;
+use super::{Incomplete, Number, Reading, cut_short};
 use crate::{text, units};
 
 static HEADING: LazyLock<Regex> =

@@ -113,7 +113,8 @@ impl Table {
             return Ok(None);
         }
         let size_bytes = header.size.and_then(|column| self.size(cells[column]));
-        if if header.size.is_some() { size_bytes.is_none() } else { !is_number(cells[header.value]) } {
+        let is_row = if header.size.is_some() { size_bytes.is_some() } else { is_number(cells[header.value]) };
+        if !is_row {
             return Ok(None);
         }
         Ok(Some(Reading {

@@ -35,7 +35,7 @@ pub fn rows(report: &Report) -> Result<String> {
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(words) => text::cell(&text::printable(words)).into_owned(),
+        Value::String(words) => text::spreadsheet_cell(&text::printable(words)).into_owned(),
         Value::Array(items) => items.iter().map(cell).join("; "),
         other => other.to_string(),
     }

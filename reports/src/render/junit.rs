@@ -63,9 +63,7 @@ impl Suites {
                 RowVerdict::NotJudged => continue,
                 RowVerdict::Worse => Status::Failed,
                 RowVerdict::Better | RowVerdict::Same => Status::Passed,
-                RowVerdict::Inconclusive
-                    if !row.estimate.could_hide_loss(row.key.better, 3.0 * comparison.threshold) =>
-                {
+                RowVerdict::Inconclusive if !row.estimate.could_hide_loss(row.key.better, comparison.threshold) => {
                     Status::Skipped
                 }
                 RowVerdict::Inconclusive | RowVerdict::Missing => Status::NoVerdict,

@@ -44,7 +44,7 @@ pub fn render(report: &Report, format: Format, runs: &[&Run], store: &Store) -> 
     })
 }
 
-pub fn hosts_to_drain(findings: &[Finding]) -> String {
+fn hosts_to_drain(findings: &[Finding]) -> String {
     let hosts = findings.iter().filter_map(Finding::host_to_drain).sorted().collect_vec();
     if hosts.is_empty() { String::new() } else { printable(&crate::hostlist::compress(&hosts)) + "\n" }
 }

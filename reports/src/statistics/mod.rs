@@ -7,6 +7,10 @@ pub use variance::{Variance, share};
 
 /// The median gap between two normal samples, in standard deviations.
 pub const GAP_PER_DEVIATION: f64 = 0.954;
+/// A median is a quarter noisier than a mean.
+pub const MEDIAN_NOISE: f64 = 1.25;
+/// Stands in for zero, which has no logarithm.
+pub const TINY: f64 = 1e-30;
 
 pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));

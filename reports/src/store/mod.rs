@@ -194,7 +194,7 @@ fn replay(manifest: Manifest, file: &File, path: &Path) -> Result<(Run, u64)> {
     let mut reader = BufReader::with_capacity(1 << 20, file);
     let mut numbers = 1..;
     loop {
-        let mut lines = crate::text::some_lines(&mut reader)?;
+        let mut lines = crate::lines::next_batch(&mut reader)?;
         // A line without its end was cut short, or is being written.
         let is_last = lines.pop_if(|line| !line.ends_with(b"\n")).is_some() || lines.is_empty();
         length += lines.iter().map(|line| line.len() as u64).sum::<u64>();

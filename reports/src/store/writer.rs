@@ -27,31 +27,6 @@ pub struct RunWriter {
     run: Run,
 }
 
-impl Manifest {
-    /// A manifest for a run that starts now. Its id sorts by time, to the millisecond.
-    pub fn starting(name: &str, label: Option<String>) -> Self {
-        let started = Timestamp::now();
-        let id = format!(
-            "{}-{:03}{:03x}",
-            started.strftime("%Y%m%d-%H%M%S"),
-            started.subsec_millisecond(),
-            rand::random_range(0..0x1000)
-        );
-        Self {
-            format: FORMAT,
-            id,
-            label,
-            name: name.to_owned(),
-            started,
-            fleetctl: env!("CARGO_PKG_VERSION").to_owned(),
-            hosts: Vec::new(),
-            benchmarks: Vec::new(),
-            variants: Vec::new(),
-            source: serde_json::Value::Null,
-        }
-    }
-}
-
 impl Store {
     pub fn create(&self, manifest: Manifest) -> Result<RunWriter> {
         let folder = self.folder_of(&manifest.id);
@@ -77,12 +52,7 @@ impl Store {
             .append(true)
             .open(&path)
             .with_context(|| format!("cannot write {}", path.display()))?;
-        // A reader holds the lock for an instant.
-        let is_taken = |_| {
-            let is_taken = matches!(journal.try_lock(), Err(TryLockError::WouldBlock));
-            is_taken.then(|| std::thread::sleep(Duration::from_millis(20))).is_some()
-        };
-        ensure!(!(0..10).all(is_taken), "run {} is still going", manifest.id);
+        ensure!(lock_for_writing(&journal), "run {} is still going", manifest.id);
         let (run, length) = replay(manifest, &journal, &path)?;
         journal.set_len(length)?;
         for derived in
@@ -95,6 +65,17 @@ impl Store {
         writer.append(Event::Resumed { at: Timestamp::now() })?;
         Ok(writer)
     }
+}
+
+/// False if another writer has the journal. A reader holds the lock only for an instant, so we try a few times.
+fn lock_for_writing(journal: &File) -> bool {
+    for _ in 0..10 {
+        if !matches!(journal.try_lock(), Err(TryLockError::WouldBlock)) {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    false
 }
 
 fn line(event: &Event) -> Result<Vec<u8>> {
@@ -143,7 +124,10 @@ impl RunWriter {
             write_whole(&self.folder.join(name), |file| export(&self.run, table, Format::Parquet, file))
         };
         let (written, summary) = std::thread::scope(|scope| {
-            let summary = scope.spawn(|| anyhow::Ok((self.journal.sync_data()?, summarise(&self.run)).1));
+            let summary = scope.spawn(|| {
+                self.journal.sync_data()?;
+                anyhow::Ok(summarise(&self.run))
+            });
             let written = table(MEASUREMENTS, Table::Measurements).and(table(LAUNCHES, Table::Launches));
             (written, summary.join().expect("it does not panic"))
         });

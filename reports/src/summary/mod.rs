@@ -1,6 +1,8 @@
 //! The report on one run: what was measured, and what stands against a pass.
 
 mod findings;
+mod gaps;
+mod skips;
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +18,6 @@ use crate::statistics::median;
 use crate::superbench::Violations;
 use crate::telemetry::Notes;
 pub use findings::{findings, findings_against, findings_within};
-pub(crate) use findings::{located, titled};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -77,7 +78,7 @@ pub fn with_findings(run: &Run, mut findings: Vec<Finding>) -> Summary {
             .filter(|attempt| attempt.launch.carried_from.is_none())
             .unique_by(|attempt| attempt.launch.round)
             .count(),
-        skipped: findings::skips(run),
+        skipped: skips::lines(run),
         builds: run.builds.clone(),
         rows: rows(run),
         violations: Vec::new(),

@@ -1,9 +1,11 @@
 //! SuperBench's files: results, baselines and rules. `import::superbench` reads the results.
 
 mod criteria;
+mod diagnosis;
 pub(crate) mod names;
 mod rules;
 mod wide;
 
-pub use rules::{Rule, Violations, diagnose};
+pub use diagnosis::{Violations, diagnose};
+pub use rules::Rule;
 pub use wide::export;

@@ -1,22 +1,11 @@
-//! Judges a run by the rules of a SuperBench rule file.
-
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+//! One rule of a SuperBench rule file, read and checked.
 
 use anyhow::{Context, Result, bail, ensure};
-use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use rayon::prelude::*;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::criteria::{Criteria, Input};
-use super::wide::Wide;
-use crate::diagnose::Baseline;
-use crate::finding::{Finding, Severity};
-use crate::run::Run;
-use crate::text::{count, suggestion};
-use crate::units::format_value;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -32,7 +21,7 @@ struct Keys {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Function {
+pub(super) enum Function {
     Variance,
     Value,
     FailureCheck,
@@ -40,13 +29,13 @@ enum Function {
 }
 
 pub struct Rule {
-    name: String,
+    pub(super) name: String,
     /// Without one, a rule only stores its values for a later one.
-    test: Option<(Function, Criteria, String)>,
-    category: String,
+    pub(super) test: Option<(Function, Criteria, String)>,
+    pub(super) category: String,
     /// Each as written, with its benchmark.
-    patterns: Vec<(String, String, Regex)>,
-    store: bool,
+    pub(super) patterns: Vec<(String, String, Regex)>,
+    pub(super) store: bool,
 }
 
 impl Rule {
@@ -93,191 +82,7 @@ impl Rule {
         })
     }
 
-    fn function(&self) -> Option<Function> {
+    pub(super) fn function(&self) -> Option<Function> {
         self.test.as_ref().map(|(function, ..)| *function)
-    }
-}
-
-/// What SuperBench's diagnosis says of a host that it does not accept.
-#[derive(Serialize)]
-pub struct Violations {
-    pub host: String,
-    pub categories: IndexSet<String>,
-    pub violated: Vec<Arc<str>>,
-    pub missing: Vec<Arc<str>>,
-    /// Of each metric under a rule: its variance, or where the rule is on values, its value.
-    pub variances: IndexMap<Arc<str>, f64>,
-}
-
-/// One name under one rule.
-struct Column<'a> {
-    name: Arc<str>,
-    benchmark: &'a str,
-    device: &'a str,
-    /// By host: its value and its baseline. The value is NaN where the host has none.
-    cells: Vec<(f64, f64)>,
-}
-
-impl Column<'_> {
-    /// What the criteria get.
-    fn input(&self, rule: &Rule, host: usize) -> Option<f64> {
-        let (value, baseline) = self.cells[host];
-        let input = if rule.function() == Some(Function::Variance) { (value - baseline) / baseline } else { value };
-        Some(input).filter(|input| !input.is_nan())
-    }
-}
-
-fn columns<'a>(
-    rule: &Rule,
-    wide: &Wide<'a>,
-    baseline: Option<&Baseline>,
-    found: &mut Vec<Finding>,
-) -> Result<Vec<Column<'a>>> {
-    let mut matched = BTreeMap::new();
-    for (text, benchmark, regex) in &rule.patterns {
-        let own = wide.columns.iter().enumerate().filter(|(_, (name, _))| name.split('/').next() == Some(benchmark));
-        let hits = own.filter(|(_, (name, _))| *name == text || regex.is_match(name)).collect_vec();
-        if hits.is_empty() {
-            let message = format!("`{text}` matches no metric");
-            ensure!(
-                rule.function() == Some(Function::FailureCheck),
-                "{message}{}",
-                suggestion(text, &wide.columns.keys().collect_vec())
-            );
-            found.push(Finding { message: format!("{} fails everywhere: {message}", rule.name), ..Finding::default() });
-        }
-        matched.extend(hits);
-    }
-    let column = |(name, strands): (&String, &Vec<super::wide::Strand<'a>>)| {
-        let mut cells = vec![(f64::NAN, f64::NAN); wide.hosts.len()];
-        for strand in strands {
-            let mut expected = f64::NAN;
-            if rule.function() == Some(Function::Variance) {
-                let baseline = baseline.context("a variance needs --baseline")?;
-                let standard = baseline.of(strand.key).and_then(|standard| standard.at(strand.place));
-                expected = standard.with_context(|| format!("the baseline has no `{name}`"))?;
-                ensure!(expected != 0.0, "the baseline of `{name}` is 0, so it has no variance");
-            }
-            strand.values.iter().for_each(|&(host, value)| cells[host] = (value, expected));
-        }
-        Ok(Column {
-            name: name.as_str().into(),
-            benchmark: &strands[0].key.benchmark,
-            device: &strands[0].place.device,
-            cells,
-        })
-    };
-    matched.into_values().collect_vec().into_par_iter().map(column).collect()
-}
-
-pub fn diagnose(run: &Run, rules: &[Rule], baseline: Option<&Baseline>) -> Result<(Vec<Finding>, Vec<Violations>)> {
-    let mut found = Vec::new();
-    let wide = Wide::of(run, |_| true);
-    let columns =
-        |rule: &Rule| columns(rule, &wide, baseline, &mut found).with_context(|| format!("rule {}", rule.name));
-    let columns: Vec<_> = rules.iter().map(columns).try_collect()?;
-    let hosts = wide.hosts;
-    drop(wide.columns);
-    for input in rules.iter().flat_map(|rule| &rule.test).flat_map(|(_, criteria, _)| &criteria.inputs) {
-        if let Input::Value(name, metric) = input {
-            let own = rules.iter().position(|rule| rule.name == *name).map_or(&[][..], |index| &columns[index]);
-            ensure!(own.iter().any(|column| *column.name == **metric), "rule {name} stores no `{metric}`");
-        }
-    }
-    let judged = (0..hosts.len()).into_par_iter().filter_map(|index| judge(hosts[index], index, rules, &columns));
-    let (findings, violations): (Vec<_>, Vec<_>) = judged.unzip();
-    found.extend(findings.into_iter().flatten().map(|finding| run.identify(finding)));
-    Ok((found, violations))
-}
-
-fn judge(host: &str, index: usize, rules: &[Rule], columns: &[Vec<Column>]) -> Option<(Vec<Finding>, Violations)> {
-    let (mut found, mut counts) = (Vec::new(), Vec::<f64>::new());
-    let (mut categories, mut violated, mut missing) = (IndexSet::new(), Vec::new(), IndexSet::new());
-    for (rule, own) in rules.iter().zip(columns) {
-        let lacking = own.iter().filter(|column| column.input(rule, index).is_none()).collect_vec();
-        missing.extend(lacking.iter().map(|column| column.name.clone()));
-        let Some((function, criteria, text)) = &rule.test else {
-            counts.push(0.0);
-            continue;
-        };
-        let finding = |message: String| Finding { message, ..Finding::default() }.on_host(host);
-        let breaks = |subject: &str| format!("{subject} breaks {} ({}), `{text}`", rule.name, rule.category);
-        let before = found.len();
-        if *function == Function::MultiRules {
-            let inputs =
-                criteria.inputs.iter().map(|input| stored(input, index, rules, columns, &counts)).collect_vec();
-            let verdict = criteria.holds(&|input| &inputs[input]);
-            found.extend((verdict == Some(true) && !rule.store).then(|| finding(breaks(host))));
-            let unknown = || Finding {
-                severity: Severity::Incomplete,
-                ..finding(format!("{host} has no figures by which {} can be decided", rule.name))
-            };
-            found.extend(verdict.is_none().then(unknown));
-            counts.push(f64::from(verdict == Some(true)));
-        } else {
-            let is_bad = |column: &&Column| {
-                column
-                    .input(rule, index)
-                    .is_some_and(|input| criteria.holds(&|_| std::slice::from_ref(&input)) != Some(false))
-            };
-            let bad = own.iter().filter(is_bad).collect_vec();
-            let absent = if *function == Function::FailureCheck { &lacking[..] } else { &[] };
-            counts.push((bad.len() + absent.len()) as f64);
-            violated.extend(bad.iter().map(|column| column.name.clone()));
-            let size = |column: &Column| column.input(rule, index).map_or(0.0, f64::abs);
-            match bad.iter().max_by(|a, b| size(a).total_cmp(&size(b))).filter(|_| !rule.store) {
-                Some(worst) => found.push(with_figures(finding(breaks(host)), worst, &bad, index)),
-                None => found.extend(
-                    absent
-                        .first()
-                        .filter(|_| !rule.store)
-                        .map(|first| finding(format!("{}: it has no {}", breaks(host), first.name))),
-                ),
-            }
-        }
-        categories
-            .extend(found[before..].iter().any(|own| own.severity == Severity::Fail).then(|| rule.category.clone()));
-    }
-    if let Some(first) = missing.first() {
-        let message = format!("{host} lacks {} under the rules, such as {first}", count(missing.len(), "metric"));
-        found.push(Finding::incomplete(message).on_host(host));
-        categories.insert("FailedTest".to_owned());
-    }
-    found.first()?;
-    let inputs = rules.iter().zip(columns).flat_map(|(rule, own)| own.iter().map(move |column| (rule, column)));
-    let variances =
-        inputs.filter_map(|(rule, column)| Some((column.name.clone(), column.input(rule, index)?))).collect();
-    Some((
-        found,
-        Violations { host: host.to_owned(), categories, violated, missing: missing.into_iter().collect(), variances },
-    ))
-}
-
-fn stored(input: &Input, host: usize, rules: &[Rule], columns: &[Vec<Column>], counts: &[f64]) -> Vec<f64> {
-    let (Input::Count(name) | Input::Value(name, _) | Input::Values(name)) = input else { return Vec::new() };
-    let Some(index) = rules.iter().position(|rule| rule.name == *name) else { return Vec::new() };
-    let is_meant = |column: &&Column| !matches!(input, Input::Value(_, metric) if **metric != *column.name);
-    match input {
-        Input::Count(_) => vec![counts[index]],
-        _ => columns[index].iter().filter(is_meant).filter_map(|column| column.input(&rules[index], host)).collect(),
-    }
-}
-
-fn with_figures(finding: Finding, worst: &Column, all: &[&Column], host: usize) -> Finding {
-    let (value, baseline) = worst.cells[host];
-    let expected = Some(baseline).filter(|baseline| !baseline.is_nan());
-    let against =
-        expected.map(|own| format!(", {:+.2}% from the baseline's {}", (value / own - 1.0) * 100.0, format_value(own)));
-    let more = (all.len() > 1).then(|| format!(". So do {}", count(all.len() - 1, "more metric")));
-    let devices: HashSet<_> = all.iter().map(|column| column.device).collect();
-    Finding {
-        message: format!("{}: {} is {}", finding.message, worst.name, format_value(value))
-            + &against.into_iter().chain(more).join(""),
-        device: Some(worst.device.to_owned()).filter(|device| !device.is_empty() && devices.len() == 1),
-        benchmark: Some(worst.benchmark.to_owned()),
-        metric: Some(worst.name.to_string()),
-        value: Some(value.into()),
-        expected: expected.map(Into::into),
-        ..finding
     }
 }

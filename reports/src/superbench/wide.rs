@@ -29,7 +29,7 @@ pub struct Strand<'a> {
 }
 
 impl<'a> Wide<'a> {
-    pub fn of(run: &'a Run, is_wanted: impl Fn(&RowKey) -> bool + Sync) -> Self {
+    pub fn of(run: &'a Run) -> Self {
         let figures = run.figures();
         let mut hosts: IndexSet<&str> = run.manifest.hosts.iter().map(String::as_str).collect();
         let host_of = figures.spots.iter().map(|spot| hosts.insert_full(&spot.place.host).0).collect_vec();
@@ -48,7 +48,7 @@ impl<'a> Wide<'a> {
                 (names::key(strand.key, strand.place), strand)
             })
         };
-        let named: Vec<_> = figures.rows.par_iter().filter(|row| is_wanted(&row.key)).flat_map_iter(strands).collect();
+        let named: Vec<_> = figures.rows.par_iter().flat_map_iter(strands).collect();
         let mut columns: IndexMap<String, Vec<Strand>> = IndexMap::new();
         named.into_iter().for_each(|(name, strand)| columns.entry(name).or_default().push(strand));
         Self { hosts, columns }
@@ -57,7 +57,7 @@ impl<'a> Wide<'a> {
 
 /// As `results-summary.jsonl`.
 pub fn export(run: &Run, out: &mut impl Write) -> Result<()> {
-    let wide = Wide::of(run, |_| true);
+    let wide = Wide::of(run);
     let names: Vec<String> = wide.columns.keys().map(serde_json::to_string).try_collect()?;
     let mut by_host = vec![Vec::new(); wide.hosts.len()];
     for (name, strands) in names.iter().zip(wide.columns.into_values()) {

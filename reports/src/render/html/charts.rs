@@ -83,8 +83,7 @@ fn word(verdict: RowVerdict) -> Cell {
 }
 
 fn urgency(verdict: RowVerdict) -> usize {
-    use RowVerdict::{Better, Inconclusive, Missing, Same, Worse};
-    [Worse, Missing, Better, Inconclusive, Same].iter().take_while(|own| **own != verdict).count()
+    RowVerdict::BY_URGENCY.iter().take_while(|own| **own != verdict).count()
 }
 
 /// Those that matter most come first.
@@ -130,7 +129,7 @@ fn of_run(summary: &Summary, is_shown: impl Fn(&RowKey) -> bool) -> Vec<Chart> {
 fn sweeps(comparison: &Comparison) -> impl Iterator<Item = (RowKey, Vec<&compare::Row>)> {
     let mut sweeps: IndexMap<RowKey, Vec<&compare::Row>> = IndexMap::new();
     for row in &comparison.rows {
-        sweeps.entry(RowKey { size_bytes: None, ..row.key.clone() }).or_default().push(row);
+        sweeps.entry(row.key.sweep()).or_default().push(row);
     }
     sweeps.into_iter()
 }

@@ -11,8 +11,7 @@ use crate::event::{BuildRecord, Outcome, TaskRecord};
 use crate::render::document::{Cell, Tone};
 use crate::run::{Attempt, Run};
 use crate::store::{Logs, Store, Stream};
-use crate::summary::titled;
-use crate::text::printable;
+use crate::text::{printable, titled};
 
 /// The bytes that one failure's texts share. Many failures get less each.
 const LEAST_ROOM: usize = 4_000;
@@ -108,7 +107,7 @@ fn of_launch(attempt: &Attempt, run: &str, logs: &Logs) -> Failure {
     if tasks.len() > MOST_TASKS {
         texts.push(("Other tasks".to_owned(), format!("[… {} left out …]", tasks.len() - MOST_TASKS)));
     }
-    let what = titled(&launch.benchmark, [launch.variant.as_str()].into_iter());
+    let what = titled(&launch.benchmark, [launch.variant.as_str()]);
     Failure {
         word: if outcome == Outcome::Failed { Tone::Bad } else { Tone::Doubtful }.on(outcome.as_str()),
         title: format!("{what} on {}, launch {}", launch.place, launch.launch),

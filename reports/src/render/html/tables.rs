@@ -138,7 +138,7 @@ pub fn setup(runs: &[&Run], budget: &mut Budget) -> Kept<Table> {
     let listed = runs.iter().map(|run| {
         let own = &run.manifest;
         let started = own.started.strftime("%Y-%m-%d %H:%M UTC").to_string();
-        let took = run.seconds().filter(|_| !run.is_imported()).map(format_seconds).unwrap_or_default();
+        let took = run.seconds().map(format_seconds).unwrap_or_default();
         let label = own.label.clone().unwrap_or_default();
         [own.id.clone(), label, own.name.clone(), started, took, own.hosts.len().to_string()].map(Cell::from)
     });

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Block, Cell, Line, Tone, change_cells, findings, list, tables};
-use crate::compare::{BenchmarkSummary, Comparison, Estimate, Row, RowVerdict};
+use crate::compare::{BenchmarkSummary, Comparison, Estimate, Row, RowVerdict, serious_loss};
 use crate::finding::Finding;
 use crate::text::count;
 use crate::units::format_value;
@@ -15,7 +15,7 @@ pub fn blocks(comparison: &Comparison, shown: &[Finding]) -> Vec<Block> {
     let mut blocks =
         vec![Block::Verdict { word: word(comparison.verdict), sentence }, Block::Text(provenance(comparison))];
     if comparison.verdict == RowVerdict::Inconclusive {
-        let loss = exact_percent(3.0 * comparison.threshold);
+        let loss = exact_percent(serious_loss(comparison.threshold));
         blocks.push(Block::Text(match comparison.conclusive {
             true => format!("No row can hide a loss of {loss}; more repeats would narrow the rest."),
             false => format!("A loss of {loss} could hide in the noise; run with a higher --repeat."),
@@ -38,8 +38,7 @@ pub fn blocks(comparison: &Comparison, shown: &[Finding]) -> Vec<Block> {
         let mut cells = estimate(&row.estimate).to_vec();
         cells[4].text += if row.estimate.set_aside > 0 { "*" } else { "" };
         cells[4].text.extend(row.estimate.more_repeats.map(|more| format!(" +{more}")));
-        let has_moved = matches!(row.estimate.verdict, RowVerdict::Worse | RowVerdict::Better | RowVerdict::Missing);
-        Line { key: &row.key, cells, notes: &row.notes, has_moved }
+        Line { key: &row.key, cells, notes: &row.notes, has_moved: row.estimate.verdict.has_moved() }
     }
     for side in later {
         let lines = comparison.rows.iter().filter(|row| row.side == side.name).map(line).collect();

@@ -1,0 +1,88 @@
+//! A launch as it starts: where it runs, and what is expected of it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// One attempt at a launch. It is journalled before any of its tasks is sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub launch: u64,
+    pub attempt: u32,
+    pub round: u32,
+    pub repeat: u32,
+    pub benchmark: String,
+    pub variant: String,
+    /// Which of a benchmark's `each` values this is, as in `size=8`.
+    pub each: String,
+    pub place: Place,
+    /// Of a launch on more than two hosts, all of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub group: Vec<String>,
+    pub stacks: BTreeMap<String, String>,
+    /// By metric.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub expect: BTreeMap<String, Bounds>,
+    /// What is published for this hardware, where the plan expects nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub floors: Vec<Floor>,
+    /// The fraction by which it may trail the others of its `kin`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub kin: String,
+    /// It is one of the pairs from which faults are localised.
+    #[serde(default)]
+    pub localised: bool,
+    /// Which step of a scan's search asked for it. 0 is the schedule itself.
+    #[serde(default)]
+    pub follow_up: u32,
+    /// The run that made it, if `--retry` carried it over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carried_from: Option<String>,
+    pub at: Timestamp,
+}
+
+/// What a plan expects of a metric, in our units.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Bounds {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    pub size_bytes: Option<u64>,
+}
+
+impl Bounds {
+    pub fn holds_at(&self, size_bytes: Option<u64>) -> bool {
+        self.size_bytes.is_none() || self.size_bytes == size_bytes
+    }
+}
+
+/// The worst that a sound part gives.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Floor {
+    pub metric: String,
+    /// Each must be a part of the figure's case.
+    pub case: Vec<String>,
+    /// The first and last size at which it holds.
+    pub sizes: (u64, u64),
+    pub value: f64,
+    pub source: String,
+}
+
+/// Where a figure was measured. A part that does not apply is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub host: String,
+    pub device: String,
+    pub peer: String,
+    pub peer_device: String,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let end = |host: &str, device: &str| format!("{host} {device}").trim().to_owned();
+        out.write_str(&end(&self.host, &self.device))?;
+        if self.peer.is_empty() { Ok(()) } else { write!(out, " → {}", end(&self.peer, &self.peer_device)) }
+    }
+}

@@ -1,0 +1,64 @@
+//! What is known of a run before it starts.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::FORMAT;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    pub id: String,
+    pub label: Option<String>,
+    pub name: String,
+    pub started: Timestamp,
+    pub fleetctl: String,
+    pub hosts: Vec<String>,
+    pub benchmarks: Vec<String>,
+    pub variants: Vec<Variant>,
+    /// What the controller needs to run this again. Reports do not look inside.
+    pub source: serde_json::Value,
+}
+
+impl Manifest {
+    /// A manifest for a run that starts now. Its id sorts by time, to the millisecond.
+    pub fn starting(name: &str, label: Option<String>) -> Self {
+        let started = Timestamp::now();
+        let id = format!(
+            "{}-{:03}{:03x}",
+            started.strftime("%Y%m%d-%H%M%S"),
+            started.subsec_millisecond(),
+            rand::random_range(0..0x1000)
+        );
+        Self {
+            format: FORMAT,
+            id,
+            label,
+            name: name.to_owned(),
+            started,
+            fleetctl: env!("CARGO_PKG_VERSION").to_owned(),
+            hosts: Vec::new(),
+            benchmarks: Vec::new(),
+            variants: Vec::new(),
+            source: serde_json::Value::Null,
+        }
+    }
+}
+
+/// A value for each axis of the matrix.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Variant(pub IndexMap<String, String>);
+
+impl Variant {
+    /// As in `rocm=7.13,backend=gda`.
+    pub fn name(&self) -> String {
+        self.name_without(&[])
+    }
+
+    pub fn name_without(&self, axes: &[&str]) -> String {
+        let kept = self.0.iter().filter(|(axis, _)| !axes.contains(&axis.as_str()));
+        kept.map(|(axis, value)| format!("{axis}={value}")).collect::<Vec<_>>().join(",")
+    }
+}

@@ -1,0 +1,68 @@
+//! The stored format of a run: its manifest and the events of its journal.
+//!
+//! Every later release must open what these types, and `Finding`, wrote. Add fields with defaults, and raise
+//! `FORMAT` for anything that an older release would misread.
+
+mod figure;
+mod launch;
+mod manifest;
+mod result;
+mod setup;
+mod telemetry;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Finding;
+pub use figure::{Better, Column, Figure, Packed};
+pub use launch::{Bounds, Floor, Launch, Place};
+pub use manifest::{Manifest, Variant};
+pub use result::{LaunchResult, Outcome, TaskRecord};
+pub use setup::{BuildRecord, HostRecord, LostHost, Method, Omission, StackRecord, StepRecord};
+pub use telemetry::{DeviceRecord, KernelRecord, TelemetryRecord};
+
+/// 2 added packed figures, and resuming.
+pub const FORMAT: u32 = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Host(HostRecord),
+    HostLost(LostHost),
+    /// From the health checks that a plan asked for, or from getting ready to build.
+    Checked(Finding),
+    Stack(StackRecord),
+    /// A step of a build has started.
+    Building {
+        stack: String,
+        host: String,
+        step: String,
+    },
+    Built(BuildRecord),
+    Applies(Method),
+    /// A host lacks what the benchmark requires. That is no fault.
+    Skipped(Omission),
+    /// A measurement that was asked for could not be made.
+    Unmeasured(Omission),
+    /// How much is left to launch. Sent again when a lost host changes the schedule.
+    Scheduled {
+        launches: u64,
+        rounds: u32,
+    },
+    /// What the values of `Packed` stand for.
+    Columns(Vec<Column>),
+    Started(Launch),
+    Finished(LaunchResult),
+    /// What the run's sources and images were found to be, in terms that only the controller reads.
+    Pinned(BTreeMap<String, serde_json::Value>),
+    /// A controller has taken the run up again, and says anew what stands in its way.
+    Resumed {
+        at: Timestamp,
+    },
+    Closed {
+        at: Timestamp,
+        interrupted: bool,
+    },
+}

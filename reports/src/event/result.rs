@@ -1,0 +1,64 @@
+//! How a launch and its tasks ended.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Figure, Packed, TelemetryRecord};
+
+/// A launch's figures arrive in the same event as its outcome, so they count once or not at all.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LaunchResult {
+    pub launch: u64,
+    pub attempt: u32,
+    pub outcome: Outcome,
+    /// That of a lost launch starts with `HOST ` or `on HOST `, where the host is known.
+    pub reason: Option<String>,
+    pub tasks: Vec<TaskRecord>,
+    pub figures: Vec<Figure>,
+    #[serde(default, skip_serializing_if = "Packed::is_empty")]
+    pub packed: Packed,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// A host or its agent went away. Says nothing about the benchmark or the partner.
+    Lost,
+    Cancelled,
+    /// Imported output that is cut short, or has no figure.
+    #[default]
+    Incomplete,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Lost => "lost",
+            Self::Cancelled => "cancelled",
+            Self::Incomplete => "incomplete",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TaskRecord {
+    pub role: String,
+    pub host: String,
+    pub command: String,
+    /// Only what we set. `None` is a variable that we unset.
+    pub env: BTreeMap<String, Option<String>>,
+    /// How it ended, in words.
+    pub ending: String,
+    pub seconds: f64,
+    /// Output past the limit, which the log lacks.
+    pub dropped_bytes: u64,
+    #[serde(default, skip_serializing_if = "TelemetryRecord::is_empty")]
+    pub telemetry: TelemetryRecord,
+}
