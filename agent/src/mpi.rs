@@ -1,15 +1,13 @@
 //! Starts the real mpirun, with a remote shell that asks the controller instead of using SSH.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use fleet_proto::record::Kind;
 use fleet_proto::{RANK_COMMAND_VARIABLE, RemoteCommand};
 
-use crate::task::processes::TASK_MARK;
-use crate::task::{BELL, is_schedulers, journal, own_variables};
+use crate::task::{BELL, is_schedulers, journal, own_folder, own_variables};
 
 #[derive(clap::Args)]
 pub struct Mpirun {
@@ -77,7 +75,7 @@ impl Mpirun {
 /// Stands where `ssh` would. The words are shell text.
 pub fn remote_shell(host: String, words: &[String]) -> Result<()> {
     let request = RemoteCommand { host, text: words.join(" ") };
-    let task = PathBuf::from(std::env::var(TASK_MARK)?);
+    let task = own_folder()?;
     journal::Writer::open(&task)?.append(Kind::RemoteCommand(request))?;
     Ok(std::fs::write(task.join(BELL), ".")?)
 }

@@ -33,10 +33,8 @@ pub struct Run<'a> {
 }
 
 pub fn name_of(task: &Path) -> String {
-    format!(
-        "fleet-{}",
-        &crate::hash([crate::folder::hostname().as_bytes(), task.as_os_str().as_bytes()].concat().as_slice())[..20]
-    )
+    let identity = [crate::folder::hostname().as_bytes(), task.as_os_str().as_bytes()].concat();
+    format!("fleet-{}", &crate::hash(&identity)[..20])
 }
 
 impl Run<'_> {

@@ -25,7 +25,7 @@ pub async fn receive(path: &Path, size: u64, chunks: impl Stream<Item = Result<C
 pub fn send(path: &Path) -> Result<impl Stream<Item = Result<Chunk>> + use<>> {
     Ok(stream::try_unfold(File::open(path)?, |mut file| async {
         let mut data = Vec::new();
-        Ok(((&mut file).take(BLOB_CHUNK).read_to_end(&mut data)? > 0)
-            .then_some((Chunk { data, ..Chunk::default() }, file)))
+        let count = (&mut file).take(BLOB_CHUNK).read_to_end(&mut data)?;
+        Ok((count > 0).then_some((Chunk { data, ..Chunk::default() }, file)))
     }))
 }

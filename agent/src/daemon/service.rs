@@ -30,7 +30,7 @@ pub struct Service {
     pub tasks: Arc<Tasks>,
     pub stopping: Notify,
     /// A private agent has none.
-    pub listener: Option<Listener>,
+    listener: Option<Listener>,
 }
 
 impl Service {
@@ -126,7 +126,7 @@ impl Agent for Service {
         self.tasks.forget(&collected).await.map_err(failed)?;
         match spec {
             Some(spec) => self.tasks.start_once(&id, &spec, hold).map_err(failed)?,
-            None if !self.tasks.is_known(&id).map_err(failed)? => offset = 0,
+            None if self.tasks.abandon_if_unseen(&id).map_err(failed)? => offset = 0,
             None => {}
         }
         Ok(Response::new(self.tasks.follow(&id, offset).map_err(failed)?.map_err(failed).boxed()))

@@ -1,4 +1,4 @@
-//! The daemon's side of tasks: each starts at most once, under a supervisor of its own.
+//! The daemon's side of tasks: each starts at most once, under a supervisor.
 //!
 //! A task's folder is the record that its id was seen, so that holds across a restart too.
 
@@ -102,12 +102,9 @@ impl Tasks {
             processes::kill_marked(&self.root);
         }
         for run in runs {
-            run.path()
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .for_each(|task| drop(container::remove(&task.path())));
+            for task in run.path().read_dir().into_iter().flatten().flatten() {
+                let _ = container::remove(&task.path());
+            }
             let age = run.metadata().and_then(|meta| meta.modified()).ok().and_then(|time| time.elapsed().ok());
             if age > Some(UNCOLLECTED_LIFE) {
                 let _ = fs::remove_dir_all(run.path());
@@ -172,10 +169,10 @@ impl Tasks {
         Ok(())
     }
 
-    /// A task that was not seen by now never starts. False if so.
-    pub fn is_known(&self, id: &TaskId) -> Result<bool> {
+    /// Sees to it that a task that has not arrived by now never starts. True if it had not.
+    pub fn abandon_if_unseen(&self, id: &TaskId) -> Result<bool> {
         let _turn = self.state();
-        Ok(!end_unseen(&self.folder_of(id)?, Ended::because(Cause::Abandoned, "its host has no record of it"))?)
+        end_unseen(&self.folder_of(id)?, Ended::because(Cause::Abandoned, "its host has no record of it"))
     }
 
     /// Frees their disk space. An empty journal still says that the id was seen.

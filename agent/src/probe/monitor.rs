@@ -100,13 +100,10 @@ impl Devices {
         let names = self.gpus.iter().map(|gpu| &gpu.name).chain(self.nics.iter().map(|nic| &nic.name));
         let devices = itertools::izip!(names, tallies, before, self.counters()).map(|(name, tally, before, after)| {
             let risen = after.into_iter().filter_map(|(counter, now)| {
-                Some((now.checked_sub(*before.get(&counter)?).filter(|&rise| rise > 0)?, counter))
+                let rise = now.checked_sub(*before.get(&counter)?)?;
+                (rise > 0).then_some((counter, rise))
             });
-            DeviceTelemetry {
-                device: name.clone(),
-                counters: risen.map(|(rise, counter)| (counter, rise)).collect(),
-                ..tally.summary()
-            }
+            DeviceTelemetry { device: name.clone(), counters: risen.collect(), ..tally.summary() }
         });
         Telemetry {
             devices: devices.filter(|device| device.samples > 0 || !device.counters.is_empty()).collect(),

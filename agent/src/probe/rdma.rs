@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use fleet_proto::facts::{Counters, Nic, NicPort};
 use fleet_proto::{Gid, GidRequest};
+use itertools::Itertools;
 
 use super::pci;
 use super::sysfs::{self, entries, hex, number, text};
@@ -131,14 +132,7 @@ fn roce_v2_gid(port: &Path) -> Option<(u32, Ipv6Addr)> {
             && text(port.join(format!("gid_attrs/types/{index}")))? == "RoCE v2";
         usable.then_some((index, gid))
     });
-    let mut first = None;
-    for (index, gid) in candidates {
-        if gid.to_ipv4_mapped().is_some() {
-            return Some((index, gid));
-        }
-        first = first.or(Some((index, gid)));
-    }
-    first
+    candidates.find_or_first(|(_, gid)| gid.to_ipv4_mapped().is_some())
 }
 
 fn port_counters(root: &Path, port: &Path, ethernet: Option<&str>) -> Counters {

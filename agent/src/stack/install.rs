@@ -41,7 +41,7 @@ pub fn identify(prefix: &Path) -> Result<Identity> {
     })
 }
 
-pub fn find_program(name: &str) -> Option<PathBuf> {
+fn find_program(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
     std::env::split_paths(&path)
         .map(|folder| folder.join(name))

@@ -4,17 +4,18 @@ pub mod archive;
 mod build;
 mod cache;
 mod install;
+mod log;
+mod sources;
 mod workshop;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use fleet_proto::container::Container;
 use fleet_proto::stack::{REQUEST_VARIABLE, Request};
 use serde::Serialize;
 
 use crate::container::Engine;
-use crate::task::processes::TASK_MARK;
 use cache::Slot;
 use workshop::Workshop;
 
@@ -67,7 +68,7 @@ fn reply(value: &impl Serialize) -> Result<()> {
 }
 
 fn blob_path(name: &str) -> Result<PathBuf> {
-    let folder = PathBuf::from(std::env::var_os(TASK_MARK).context("not in a task")?).with_file_name(BLOBS);
+    let folder = crate::task::own_folder()?.with_file_name(BLOBS);
     std::fs::create_dir_all(&folder)?;
     Ok(folder.join(name))
 }

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fleet_proto::container::{Container, image_of_slot};
 use fleet_proto::quote;
 use fleet_proto::stack::REQUEST_VARIABLE;
 
 use super::cache::IMAGE;
 use crate::container::{self, Engine, Run};
-use crate::task::processes::TASK_MARK;
 
 pub struct Workshop {
     task: PathBuf,
@@ -21,7 +20,7 @@ pub struct Workshop {
 impl Workshop {
     pub fn new(prefix: &str, container: Option<Container>) -> Result<Self> {
         Ok(Self {
-            task: std::env::var_os(TASK_MARK).context("not in a task")?.into(),
+            task: crate::task::own_folder()?,
             prefix: prefix.to_owned(),
             container: container.map(|container| anyhow::Ok((Engine::of_this_process()?, container))).transpose()?,
         })

@@ -5,9 +5,11 @@
 //! writes a byte to its standard output whenever the journal grows, and `DONE` if it can take another task.
 
 mod command;
+mod ending;
 pub mod journal;
 mod listening;
 mod mask;
+mod output;
 pub mod processes;
 mod supervisor;
 
@@ -15,6 +17,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use fleet_proto::TaskSpec;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -39,12 +42,18 @@ pub const DONE: u8 = b'!';
 /// Starts an assignment. No order has this value.
 const START: u8 = u8::MAX;
 
+/// The folder of the task that this process is a part of.
+pub fn own_folder() -> Result<PathBuf> {
+    let folder = std::env::var_os(processes::TASK_MARK);
+    folder.map(PathBuf::from).context("not in a task")
+}
+
 pub fn assignment(task: &Path, spec: &TaskSpec) -> Vec<u8> {
     let sized = |part: &[u8]| [&(part.len() as u32).to_be_bytes(), part].concat();
     [vec![START], sized(task.as_os_str().as_bytes()), sized(&spec.encode_to_vec())].concat()
 }
 
-async fn read_assignment(input: &mut (impl AsyncRead + Unpin)) -> anyhow::Result<(PathBuf, TaskSpec)> {
+async fn read_assignment(input: &mut (impl AsyncRead + Unpin)) -> Result<(PathBuf, TaskSpec)> {
     // Orders for the last task may have come too late.
     while input.read_u8().await? != START {}
     let mut part = async || {

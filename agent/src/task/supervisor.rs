@@ -1,16 +1,16 @@
-//! The process that holds one task's deadline and journal.
+//! The process that holds a task's deadline and journal. It runs one task at a time.
 //!
 //! It is a child subreaper: whatever the task starts stays its descendant, through forks and
 //! `setsid`, so having no children left proves that nothing survives.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use fleet_proto::record::Kind;
-use fleet_proto::{Cause, Empty, Ended, OUTPUT_LIMIT, TaskSpec};
+use fleet_proto::{Cause, Empty, Ended, TaskSpec};
 use rustix::process::{Signal, WaitOptions, WaitStatus, getpid, set_child_subreaper, setsid, wait};
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 use tokio::io::AsyncReadExt;
@@ -18,13 +18,9 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 
-use super::mask::Mask;
-use super::{BELL, DONE, Order, command, journal, listening, processes, read_assignment, read_order};
-
-/// How long SIGKILL may take. A process that unmaps a large GPU allocation needs seconds.
-const KILL_TIME: Duration = Duration::from_secs(15);
-const KILL_INTERVAL: Duration = Duration::from_millis(50);
-const CHUNK: usize = 64 << 10;
+use super::ending::Ending;
+use super::output::{Output, Source, announce};
+use super::{BELL, DONE, Order, command, listening, processes, read_assignment, read_order};
 
 pub async fn supervise() -> Result<()> {
     setsid()?;
@@ -35,8 +31,9 @@ pub async fn supervise() -> Result<()> {
 
     while let Ok((task, spec)) = read_assignment(&mut input).await {
         let is_clean = carry_out(&task, &spec, &mut input).await?;
-        if !is_clean || sched_setaffinity(None, &cpus).and_then(|()| rustix::io::write(io::stdout(), &[DONE])).is_err()
-        {
+        // The task's binding to CPUs was ours too, and must not pass to the next.
+        let is_reusable = is_clean && sched_setaffinity(None, &cpus).is_ok();
+        if !is_reusable || rustix::io::write(io::stdout(), &[DONE]).is_err() {
             break;
         }
     }
@@ -45,17 +42,19 @@ pub async fn supervise() -> Result<()> {
 
 /// False if something of the task may be left, or we were told to go.
 async fn carry_out(task: &Path, spec: &TaskSpec, input: &mut pipe::Receiver) -> Result<bool> {
-    let mut output = Output { journal: journal::Writer::open(task)?, kept: 0, dropped: 0 };
+    let mut output = Output::open(task)?;
     // With a full disk nothing can be said in the journal, but the task must still end.
     let kill_all = |_: &_| processes::descendants().into_iter().for_each(|pid| processes::signal(pid, Signal::KILL));
     let mut ended = run(spec, task, input, &mut output).await.inspect_err(kill_all)?;
     // One that never started may lack a working engine, and has its own complaint.
-    if let (Err(error), false) = (crate::container::remove(task), ended.cause() == Cause::NotStarted) {
+    if let Err(error) = crate::container::remove(task)
+        && ended.cause() != Cause::NotStarted
+    {
         output.keep(Kind::Stderr(format!("\nits container may still be there: {error:#}\n").into()))?;
         ended.code = if ended.succeeded() { 1 } else { ended.code };
     }
     let is_clean = ended.survivors.is_empty() && !matches!(ended.cause(), Cause::Abandoned | Cause::NotStarted);
-    output.journal.append(Kind::Ended(Ended { dropped_bytes: output.dropped, ..ended }))?;
+    output.close(ended)?;
     Ok(is_clean)
 }
 
@@ -80,8 +79,7 @@ async fn run(spec: &TaskSpec, task: &Path, input: &mut pipe::Receiver, output: &
     let mut last_output = started;
     let mut port_check = spec.watch_port.map(|_| started);
     let mut daemon_lives = true;
-    let mut ending =
-        Ending { started, grace: Duration::from_millis(spec.grace_ms), how: None, kill_at: None, give_up_at: None };
+    let mut ending = Ending::new(started, Duration::from_millis(spec.grace_ms));
 
     loop {
         let running = ending.how.is_none();
@@ -153,121 +151,4 @@ fn reap(leader: u32) -> (Option<WaitStatus>, bool) {
             Err(_) => return (leader_status, false),
         }
     }
-}
-
-/// SIGTERM, the grace time, then SIGKILL until nothing is left.
-struct Ending {
-    started: Instant,
-    grace: Duration,
-    /// The first cause stands.
-    how: Option<Ended>,
-    kill_at: Option<Instant>,
-    give_up_at: Option<Instant>,
-}
-
-impl Ending {
-    fn note(&mut self, how: Ended) {
-        self.how.get_or_insert(Ended { elapsed_us: self.started.elapsed().as_micros() as u64, ..how });
-    }
-
-    fn stop(&mut self, cause: Cause, detail: &str) {
-        self.note(Ended::because(cause, detail));
-        self.terminate();
-    }
-
-    fn terminate(&mut self) {
-        if self.kill_at.is_none() {
-            self.kill_at = Some(Instant::now() + self.grace);
-            for pid in processes::descendants() {
-                processes::signal(pid, Signal::TERM);
-                processes::signal(pid, Signal::CONT);
-            }
-        }
-    }
-
-    /// False once it is time to give up on the survivors.
-    fn kill(&mut self) -> bool {
-        let now = Instant::now();
-        let survivors = processes::descendants();
-        if now > *self.give_up_at.get_or_insert(now + KILL_TIME) {
-            self.how.get_or_insert_default().survivors = survivors;
-            return false;
-        }
-        survivors.into_iter().for_each(|pid| processes::signal(pid, Signal::KILL));
-        self.kill_at = Some(now + KILL_INTERVAL);
-        true
-    }
-}
-
-/// One of the task's output pipes.
-struct Source {
-    pipe: Option<pipe::Receiver>,
-    buffer: Vec<u8>,
-    mask: Mask,
-    record: fn(Vec<u8>) -> Kind,
-}
-
-impl Source {
-    fn new(pipe: OwnedFd, record: fn(Vec<u8>) -> Kind, secrets: &[String]) -> io::Result<Self> {
-        Ok(Self {
-            pipe: Some(pipe::Receiver::from_owned_fd(pipe)?),
-            buffer: vec![0; CHUNK],
-            mask: Mask::new(secrets),
-            record,
-        })
-    }
-
-    async fn read(&mut self) -> Option<Kind> {
-        match self.pipe.as_mut()?.read(&mut self.buffer).await {
-            Ok(count @ 1..) => Some((self.record)(self.mask.pass(&self.buffer[..count]))),
-            _ => {
-                self.pipe = None;
-                None
-            }
-        }
-    }
-
-    /// Takes what is in the pipe now. End of file may never come, if a stranger was handed its other end.
-    fn drain(mut self, output: &mut Output) -> io::Result<()> {
-        let mut left = self.pipe.as_ref().map_or(Ok(0), rustix::io::ioctl_fionread)? as usize;
-        while let Some(pipe) = self.pipe.as_ref().filter(|_| left > 0)
-            && let Ok(count @ 1..) = rustix::io::read(pipe, &mut self.buffer[..])
-        {
-            left = left.saturating_sub(count);
-            output.keep((self.record)(self.mask.pass(&self.buffer[..count])))?;
-        }
-        output.keep((self.record)(self.mask.finish()))
-    }
-}
-
-struct Output {
-    journal: journal::Writer,
-    kept: u64,
-    dropped: u64,
-}
-
-impl Output {
-    fn keep(&mut self, mut record: Kind) -> io::Result<()> {
-        if let Kind::Stdout(bytes) | Kind::Stderr(bytes) = &mut record {
-            let room = (OUTPUT_LIMIT - self.kept).min(bytes.len() as u64);
-            self.dropped += bytes.len() as u64 - room;
-            self.kept += room;
-            bytes.truncate(room as usize);
-            if bytes.is_empty() {
-                return Ok(());
-            }
-        }
-        self.record(record)
-    }
-
-    fn record(&mut self, record: Kind) -> io::Result<()> {
-        self.journal.append(record)?;
-        announce();
-        Ok(())
-    }
-}
-
-/// A full pipe has news in it already, and a closed one has no listener.
-fn announce() {
-    let _ = rustix::io::write(io::stdout(), b".");
 }
