@@ -7,12 +7,10 @@ use anyhow::Result;
 use fleet_proto::quote;
 use fleet_proto::stack::Build;
 
+use super::cache::COMPILER_CACHE;
 use super::log::Log;
 use super::sources;
 use super::workshop::Workshop;
-
-/// Beside the cache's entries. It has no list of files, so only a prune of everything removes it.
-const COMPILER_CACHE: &str = "compiler-cache";
 
 pub fn run(build: &Build) -> Result<()> {
     let work = std::env::current_dir()?;

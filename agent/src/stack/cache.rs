@@ -20,6 +20,8 @@ const LIST: &str = ".files";
 const LOCK: &str = ".lock";
 /// In an entry whose steps changed a container's system.
 pub const IMAGE: &str = ".image.tar";
+/// Beside the entries. Nothing records its use, so only a prune of everything removes it.
+pub const COMPILER_CACHE: &str = "compiler-cache";
 
 pub struct Slot(PathBuf);
 
@@ -147,7 +149,10 @@ pub fn list(cache: &Path, prune_after_seconds: Option<u64>) -> Result<Vec<Entry>
             slot.listed().unwrap_or_default().iter().filter_map(|listed| listed.stamp).map(|(size, _)| size).sum();
 
         let lock = slot.lock()?;
-        let is_due = prune_after_seconds.is_some_and(|limit| unused_seconds.is_none_or(|unused| unused >= limit));
+        let is_due = prune_after_seconds.is_some_and(|limit| match unused_seconds {
+            Some(unused) => unused >= limit,
+            None => limit == 0 || !folder.ends_with(COMPILER_CACHE),
+        });
         let removed = is_due && !matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
         if removed {
             slot.remove()?;
@@ -157,4 +162,21 @@ pub fn list(cache: &Path, prune_after_seconds: Option<u64>) -> Result<Vec<Entry>
         entries.extend(unused_seconds.map(|unused_seconds| Entry { name, bytes, unused_seconds, removed }));
     }
     Ok(entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_prune_of_everything_removes_the_compiler_cache() {
+        let cache = tempfile::tempdir().unwrap();
+        let [compiled, half_built] = [COMPILER_CACHE, "half-built"].map(|name| cache.path().join(name));
+        fs::create_dir(&compiled).unwrap();
+        fs::create_dir(&half_built).unwrap();
+        list(cache.path(), Some(3600)).unwrap();
+        assert!(compiled.exists() && !half_built.exists());
+        list(cache.path(), Some(0)).unwrap();
+        assert!(!compiled.exists());
+    }
 }
