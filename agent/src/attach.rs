@@ -10,7 +10,7 @@ use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use fleet_proto::READY_MARKER;
 
 use crate::folder;
@@ -20,7 +20,12 @@ const START_TIME: Duration = Duration::from_secs(10);
 pub fn attach(dir: &Path, if_running: bool) -> Result<()> {
     let dir = std::path::absolute(dir)?;
     folder::enter(&dir)?;
-    let socket = if if_running { UnixStream::connect(folder::SOCKET)? } else { connect(&dir)? };
+    let socket = if if_running {
+        UnixStream::connect(folder::SOCKET)
+            .with_context(|| format!("no daemon serves {} (omit --if-running to start one)", dir.display()))?
+    } else {
+        connect(&dir)?
+    };
     Ok(bridge(socket)?)
 }
 
@@ -37,7 +42,8 @@ fn connect(dir: &Path) -> Result<UnixStream> {
             if managed {
                 bail!("the service is not running; run `fleetctl deploy`, or see `journalctl -u fleet-agent`");
             }
-            bail!("the daemon did not start: {}", fs::read_to_string(folder::LOG).unwrap_or_default().trim());
+            let log = fs::read_to_string(folder::LOG).unwrap_or_default();
+            bail!("the daemon did not start (see {}): {}", std::path::absolute(folder::LOG)?.display(), log.trim());
         }
         // A new daemon gives way to one that is still shutting down, and is then started again.
         if !managed && started.as_mut().is_none_or(|daemon| matches!(daemon.try_wait(), Ok(Some(_)))) {

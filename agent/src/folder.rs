@@ -21,11 +21,16 @@ pub fn hostname() -> String {
 /// socket is named relative to it.
 pub fn enter(dir: &Path) -> Result<PathBuf> {
     let folder = std::path::absolute(dir)?.join(hostname());
-    create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    create_private(&folder).with_context(|| cannot_write(&folder))?;
     require_private(dir)?;
     require_private(&folder)?;
     std::env::set_current_dir(&folder)?;
     Ok(folder)
+}
+
+/// The context of any failure to write below `dir`.
+pub fn cannot_write(folder: &Path) -> String {
+    format!("cannot write in {} (make room, or set another `dir`)", folder.display())
 }
 
 pub fn create_private(path: &Path) -> io::Result<()> {
@@ -37,7 +42,7 @@ fn require_private(path: &Path) -> Result<()> {
     let ours = meta.uid() == rustix::process::geteuid().as_raw();
     ensure!(
         meta.is_dir() && ours && meta.mode() & 0o077 == 0,
-        "{} must be a folder of this user's with mode 700, and not a link",
+        "{} must be a folder of this user's with mode 700, and not a link; mend that, or set another `dir`",
         path.display()
     );
     Ok(())

@@ -28,10 +28,12 @@ const OWN_EXE: &str = "/proc/self/exe";
 
 /// fleetctl's agent. `fleetctl deploy` installs it, and fleetctl starts it.
 #[derive(Parser)]
-#[command(name = "fleet-agent", version)]
+#[command(name = "fleet-agent", version, after_help = "Example:\n  fleet-agent probe\n  fleet-agent bench memory")]
 enum Cli {
     /// Join standard input and output to the daemon, starting it if need be
+    #[command(after_help = "Example:\n  fleet-agent attach --dir /var/tmp/fleet-$USER --if-running")]
     Attach {
+        /// The agent's folder: `dir` in the hosts file
         #[arg(long)]
         dir: PathBuf,
         /// Fail instead of starting or waiting for the daemon
@@ -39,7 +41,9 @@ enum Cli {
         if_running: bool,
     },
     /// Be the daemon
+    #[command(after_help = "Example:\n  fleet-agent serve --dir /var/tmp/fleet-$USER")]
     Serve {
+        /// The agent's folder: `dir` in the hosts file
         #[arg(long)]
         dir: PathBuf,
         /// Run under systemd, which alone may start it from now on
@@ -50,15 +54,17 @@ enum Cli {
         private: bool,
     },
     /// Print this host's facts as JSON
+    #[command(after_help = "Example:\n  fleet-agent probe > facts.json")]
     Probe {
         /// Read sys/, proc/ and opt/ below this folder
         #[arg(long, value_name = "DIR")]
         sysroot: Option<String>,
     },
     /// Run a built-in benchmark
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  fleet-agent bench memory --duration 2s")]
     Bench(bench::Bench),
     /// Print the SHA-256 of this program
+    #[command(after_help = "Example:\n  fleet-agent hash")]
     Hash,
     /// Run tasks for the daemon, one at a time
     #[command(hide = true)]
@@ -139,4 +145,26 @@ fn own_command() -> Command {
     let mut command = Command::new(Path::new(OWN_EXE));
     command.arg0("fleet-agent");
     command
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn check_examples(command: &clap::Command) {
+        let help = command.get_after_help().unwrap_or_else(|| panic!("{command} has no example")).to_string();
+        for line in help.strip_prefix("Example:\n").unwrap().lines() {
+            assert!(line.len() <= 80, "{line}");
+            let words = line.split_whitespace().take_while(|word| *word != ">");
+            assert!(Cli::try_parse_from(words).is_ok(), "{line}");
+        }
+        command.get_subcommands().filter(|own| !own.is_hide_set()).for_each(check_examples);
+    }
+
+    #[test]
+    fn each_visible_command_has_an_example_that_parses_and_fits_80_columns() {
+        check_examples(&Cli::command());
+    }
 }

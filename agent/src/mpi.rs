@@ -33,11 +33,16 @@ impl Mpirun {
             Some(5..) => ("--prtemca", "ssh"),
             Some(4) => ("--mca", "rsh"),
             _ => {
-                bail!("mpirun must be Open MPI 4.1 or later, and says: {}", version.lines().next().unwrap_or_default())
+                bail!(
+                    "mpirun must be Open MPI 4.1 or later (the `openmpi` stack gives one), and says: {}",
+                    version.lines().next().unwrap_or_default()
+                )
             }
         };
+        let own_program =
+            std::env::var("FLEET_AGENT").context("cannot read FLEET_AGENT (fleetctl sets it in each task)")?;
         // Every host's daemon insists that the first word exists there.
-        let remote_shell = format!("/usr/bin/env {} remote-shell", std::env::var("FLEET_AGENT")?);
+        let remote_shell = format!("/usr/bin/env {} remote-shell", own_program);
         let (agent, no_tree) = (format!("plm_{launcher}_agent"), format!("plm_{launcher}_no_tree_spawn"));
         let ranks: u32 = self.hosts.iter().filter_map(|host| host.rsplit(':').next()?.parse::<u32>().ok()).sum();
 

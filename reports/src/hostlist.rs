@@ -32,7 +32,7 @@ pub fn entries(list: &str) -> impl Iterator<Item = &str> {
 /// Each name that one entry stands for. `range` reads what is between brackets, and gives from one text to as many
 /// as it is told there is room for.
 pub fn product(mut rest: &str, room: usize, range: fn(&str, usize) -> Result<Vec<String>>) -> Result<Vec<String>> {
-    ensure!(room > 0, "it names more than {MAX_HOSTS} hosts");
+    ensure!(room > 0, "it names more than {MAX_HOSTS} hosts; check its ranges");
     let (mut parts, mut count, mut longest) = (Vec::new(), 1, 0);
     while let Some((literal, after)) = rest.split_once('[').filter(|_| longest <= MAX_NAME_BYTES) {
         let (ranges, tail) = after.split_once(']').context("a `[` has no `]`")?;
@@ -61,8 +61,8 @@ fn numbers(ranges: &str, room: usize) -> Result<Vec<String>> {
         let parse =
             |text: &str| text.parse::<u64>().ok().with_context(|| format!("`{range}` is not a range such as 01-08"));
         let (from, to) = (parse(first)?, parse(last)?);
-        ensure!(from <= to, "the range `{range}` runs backwards");
-        ensure!(to - from < (room - numbers.len()) as u64, "it names more than {MAX_HOSTS} hosts");
+        ensure!(from <= to, "the range `{range}` runs backwards; put the lower number first");
+        ensure!(to - from < (room - numbers.len()) as u64, "it names more than {MAX_HOSTS} hosts; check its ranges");
         numbers.extend((from..=to).map(|number| format!("{number:0width$}", width = first.len())));
     }
     Ok(numbers)

@@ -46,7 +46,7 @@ impl Memory {
         let threads = self.threads.map_or(cpus.len(), usize::from);
         let bytes = self.bytes(threads)?;
         let length = bytes as usize / threads / 3 / size_of::<f64>();
-        ensure!(length > 0, "{bytes} bytes are too few for {threads} threads");
+        ensure!(length > 0, "{bytes} bytes are too few for {threads} threads; raise `size`, or lower `threads`");
 
         let (barrier, enough) = (Barrier::new(threads), AtomicBool::new(false));
         let mut passes = in_parallel(0..threads, |thread| {
@@ -61,7 +61,10 @@ impl Memory {
             });
             // Only now: a thread that left early would strand the others at the barrier.
             bound?;
-            ensure!(timed.iter().all(Option::is_some), "data error: memory did not hold what was written to it");
+            ensure!(
+                timed.iter().all(Option::is_some),
+                "data error: memory did not hold what was written to it; test this host's memory"
+            );
             Ok(timed.map(Option::unwrap_or_default))
         })?;
 

@@ -10,16 +10,22 @@ use serde::Serialize;
 #[derive(clap::Subcommand)]
 pub enum Bench {
     /// Measure latency or bandwidth to a `tcp-server`
+    #[command(after_help = "Example:\n  fleet-agent bench tcp --connect h2 --port 20000 --test latency --sizes 8")]
     Tcp(tcp::Client),
     /// Answer one `tcp` client
+    #[command(after_help = "Example:\n  fleet-agent bench tcp-server --port 20000")]
     TcpServer(tcp::Server),
     /// Measure the bandwidth of host memory
+    #[command(after_help = "Example:\n  fleet-agent bench memory --threads 8 --duration 2s")]
     Memory(memory::Memory),
     /// Measure the bandwidth of copies to, from, within or between GPUs
+    #[command(after_help = "Example:\n  fleet-agent bench gpu-copy --vendor amd --sizes 4096 268435456")]
     GpuCopy(gpu::Copies),
     /// Measure the latency of a kernel launch
+    #[command(after_help = "Example:\n  fleet-agent bench gpu-launch --vendor nvidia")]
     GpuLaunch(gpu::Launch),
     /// Measure matrix products by the GPU vendor's BLAS
+    #[command(after_help = "Example:\n  fleet-agent bench gemm --vendor amd --precisions fp16 bf16")]
     Gemm(gpu::Gemm),
 }
 

@@ -79,6 +79,7 @@ fn receive(stream: &TcpStream, message: &mut [u8]) -> io::Result<bool> {
 
 #[derive(clap::Args)]
 pub struct Server {
+    /// The port to listen on
     #[arg(long)]
     port: u16,
     /// Accept connections from this host only
@@ -91,7 +92,8 @@ pub struct Server {
 
 impl Server {
     pub fn run(self) -> Result<()> {
-        let listener = self.listen().with_context(|| format!("cannot listen on port {}", self.port))?;
+        let listener =
+            self.listen().with_context(|| format!("cannot listen on port {} (choose another --port)", self.port))?;
         let (finish, finished) = mpsc::channel();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -135,7 +137,11 @@ fn read_greeting(stream: &TcpStream) -> Option<Greeting> {
 }
 
 fn serve(mut stream: TcpStream, job: Job) -> Result<()> {
-    ensure!((1..=MAX_SIZE).contains(&job.size), "the client asked for messages of {} bytes", job.size);
+    ensure!(
+        (1..=MAX_SIZE).contains(&job.size),
+        "the client asked for messages of {} bytes; its --sizes must be from 1 to {MAX_SIZE}",
+        job.size
+    );
     stream.write_all(b"+")?;
     match job.test {
         Test::Latency => {
@@ -161,8 +167,10 @@ pub struct Client {
     /// The server's name or address
     #[arg(long, allow_hyphen_values = true)]
     connect: String,
+    /// The server's port
     #[arg(long)]
     port: u16,
+    /// What to measure
     #[arg(long)]
     test: Test,
     /// Message sizes in bytes
@@ -215,14 +223,21 @@ impl Client {
             }
             attempt
         };
-        let mut stream = connect().with_context(|| format!("cannot connect to {} port {}", self.connect, self.port))?;
+        let mut stream = connect().with_context(|| {
+            format!(
+                "cannot connect to {} port {} (is `tcp-server` listening there, and the port open?)",
+                self.connect, self.port
+            )
+        })?;
         stream.write_all(format!("{}\n", serde_json::to_string(&Greeting { launch: launch_id(), job })?).as_bytes())?;
         Ok(stream)
     }
 
     fn start(&self, job: Job) -> Result<TcpStream> {
         let mut stream = self.greet(Some(job))?;
-        stream.read_exact(&mut [0]).context("the server did not accept this client")?;
+        stream
+            .read_exact(&mut [0])
+            .context("the server did not accept this client (both ends need the same FLEET_LAUNCH)")?;
         Ok(stream)
     }
 }
@@ -239,11 +254,11 @@ fn ping_pong(mut stream: TcpStream, size: usize, duration: Duration) -> Result<V
     loop {
         let sent_at = Instant::now();
         stream.write_all(&message)?;
-        ensure!(receive(&stream, &mut echo)?, "the server closed the connection");
+        ensure!(receive(&stream, &mut echo)?, "the server closed the connection (see the server's output)");
         if sent_at > warm_at {
             halves.push(sent_at.elapsed().as_nanos() as f64 / 2000.0);
         }
-        ensure!(echo == message, "data error: a message came back changed");
+        ensure!(echo == message, "data error: a message came back changed; check both hosts' NICs and memory");
         if (sent_at > warm_at + duration && halves.len() >= MIN_ROUND_TRIPS) || halves.len() == MAX_ROUND_TRIPS {
             return Ok(halves);
         }
@@ -260,10 +275,10 @@ fn flood(mut stream: TcpStream, message: &[u8], duration: Duration) -> Result<u6
     }
     stream.shutdown(Shutdown::Write)?;
     let mut received = [0; 8];
-    stream.read_exact(&mut received).context("the server closed the connection")?;
+    stream.read_exact(&mut received).context("the server closed the connection (see the server's output)")?;
     ensure!(
         u64::from_be_bytes(received) == sent,
-        "data error: sent {sent} bytes, and {} arrived",
+        "data error: sent {sent} bytes, and {} arrived; check both hosts' NICs",
         u64::from_be_bytes(received)
     );
     Ok(sent)

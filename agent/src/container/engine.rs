@@ -24,8 +24,9 @@ impl Engine {
         let names = variables.get(ENGINE_VARIABLE).map_or(vec!["podman", "docker"], |name| vec![name]);
         let path = variables.get("PATH").map_or("", String::as_str);
         let mut places = names.iter().flat_map(|name| std::env::split_paths(path).map(move |folder| folder.join(name)));
-        let program =
-            places.find(|place| place.is_file()).with_context(|| format!("it has no {}", names.join(" or ")))?;
+        let program = places.find(|place| place.is_file()).with_context(|| {
+            format!("it has no {} on its PATH; install one, or name it in {ENGINE_VARIABLE}", names.join(" or "))
+        })?;
         Ok(Self {
             is_podman: program.file_name().is_some_and(|name| name.to_string_lossy().contains("podman")),
             program,

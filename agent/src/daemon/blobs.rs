@@ -8,22 +8,26 @@ use anyhow::{Context, Result, ensure};
 use fleet_proto::{BLOB_CHUNK, Chunk};
 use futures::{Stream, TryStreamExt, stream};
 
+use crate::folder::cannot_write;
+
 /// The file appears only when all `size` bytes have come.
 pub async fn receive(path: &Path, size: u64, chunks: impl Stream<Item = Result<Chunk, tonic::Status>>) -> Result<()> {
-    let folder = path.parent().context("no folder")?;
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    let folder = path.parent().expect("a blob lies in its run's folder");
+    let draft = fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder));
+    let mut draft = draft.with_context(|| cannot_write(folder))?;
     let mut chunks = std::pin::pin!(chunks);
     while let Some(chunk) = chunks.try_next().await? {
-        draft.write_all(&chunk.data).with_context(|| format!("cannot write in {}", folder.display()))?;
+        draft.write_all(&chunk.data).with_context(|| cannot_write(folder))?;
     }
-    ensure!(draft.as_file().metadata()?.len() == size, "the file was cut short");
+    let arrived = draft.as_file().metadata()?.len();
+    ensure!(arrived == size, "{} was cut short, at {arrived} of {size} bytes; try again", path.display());
     draft.persist(path)?;
     Ok(())
 }
 
 pub fn send(path: &Path) -> Result<impl Stream<Item = Result<Chunk>> + use<>> {
-    Ok(stream::try_unfold(File::open(path)?, |mut file| async {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(stream::try_unfold(file, |mut file| async {
         let mut data = Vec::new();
         let count = (&mut file).take(BLOB_CHUNK).read_to_end(&mut data)?;
         Ok((count > 0).then_some((Chunk { data, ..Chunk::default() }, file)))

@@ -36,11 +36,15 @@ pub async fn serve(dir: &Path, mode: Mode) -> Result<()> {
     // Leave the SSH session that started us. Under systemd we lead a session already.
     let _ = rustix::process::setsid();
 
-    let lock = File::create(folder::LOCK)?;
+    let lock = File::create(folder::LOCK).with_context(|| folder::cannot_write(&folder))?;
     match lock.try_lock() {
         Ok(()) => {}
-        Err(TryLockError::WouldBlock) => bail!("a daemon already serves {}", folder.display()),
-        Err(TryLockError::Error(error)) => return Err(error).context("cannot lock the agent's folder"),
+        Err(TryLockError::WouldBlock) => {
+            bail!("a daemon already serves {}; attach to it, or name another --dir", folder.display())
+        }
+        Err(TryLockError::Error(error)) => {
+            return Err(error).with_context(|| format!("cannot lock {} (set `dir` to a local disk)", folder.display()));
+        }
     }
     if mode == Mode::Service {
         File::create(folder::SERVICE_MARK)?;
@@ -54,7 +58,9 @@ pub async fn serve(dir: &Path, mode: Mode) -> Result<()> {
     service.tasks.clear_up_after_predecessor();
 
     let _ = fs::remove_file(folder::SOCKET);
-    let listener = UnixListener::bind(folder::SOCKET).context("cannot open the agent's socket")?;
+    let listener = UnixListener::bind(folder::SOCKET).with_context(|| {
+        format!("cannot open the agent's socket in {} (set `dir` to a local disk)", folder.display())
+    })?;
     sd_notify::notify(false, &[sd_notify::NotifyState::Ready])?;
 
     let connections = stream::poll_fn(move |context| {

@@ -45,8 +45,10 @@ impl Service {
     }
 }
 
-fn required<T>(field: Option<T>) -> Result<T, Status> {
-    field.ok_or_else(|| Status::invalid_argument("a required field is missing"))
+fn required<T>(name: &str, field: Option<T>) -> Result<T, Status> {
+    field.ok_or_else(|| {
+        Status::invalid_argument(format!("the request has no {name}; run `fleetctl deploy`, so that both ends match"))
+    })
 }
 
 /// `Internal` and `Unknown` are how a broken connection looks, so our own failures use another code.
@@ -114,15 +116,18 @@ impl Agent for Service {
     async fn reserve_port(&self, request: Request<PortRequest>) -> Reply<Port> {
         let PortRequest { task, first, last } = request.into_inner();
         let range = (last > 0).then_some(first as u16..=last as u16);
-        let port = self.tasks.reserve_port(&required(task)?, range).map_err(failed)?;
+        let port = self.tasks.reserve_port(&required("task", task)?, range).map_err(failed)?;
         Ok(Response::new(Port { port: port.into() }))
     }
 
     async fn run_task(&self, request: Request<TaskRequest>) -> Reply<Self::RunTaskStream> {
         let TaskRequest { id, spec, mut offset, collected } = request.into_inner();
-        let id = required(id)?;
-        let hold =
-            self.holds.join(&id.run).ok_or_else(|| Status::failed_precondition("the run is not open on this host"))?;
+        let id = required("id", id)?;
+        let hold = self.holds.join(&id.run).ok_or_else(|| {
+            Status::failed_precondition(
+                "the run is not open on this host; take it up again with `fleetctl run --resume`",
+            )
+        })?;
         self.tasks.forget(&collected).await.map_err(failed)?;
         match spec {
             Some(spec) => self.tasks.start_once(&id, &spec, hold).map_err(failed)?,
@@ -134,13 +139,13 @@ impl Agent for Service {
 
     async fn cancel(&self, request: Request<CancelRequest>) -> Reply<Empty> {
         let CancelRequest { id, at_once } = request.into_inner();
-        self.tasks.cancel(&required(id)?, at_once).map_err(failed)?;
+        self.tasks.cancel(&required("id", id)?, at_once).map_err(failed)?;
         Ok(Response::new(Empty {}))
     }
 
     async fn put(&self, request: Request<Streaming<Chunk>>) -> Reply<Empty> {
         let mut chunks = request.into_inner();
-        let blob = required(required(chunks.message().await?)?.blob)?;
+        let blob = required("blob", chunks.message().await?.and_then(|first| first.blob))?;
         blobs::receive(&self.tasks.blob(&blob).map_err(failed)?, blob.size, chunks).await.map_err(failed)?;
         Ok(Response::new(Empty {}))
     }
@@ -151,7 +156,10 @@ impl Agent for Service {
     }
 
     async fn listen(&self, request: Request<ListenRequest>) -> Reply<Empty> {
-        let listener = self.listener.as_ref().ok_or_else(|| failed("a private agent opens no port"))?;
+        let listener = self
+            .listener
+            .as_ref()
+            .ok_or_else(|| failed("a private agent opens no port; deploy over SSH to use the grpc transport"))?;
         listener.set(request.into_inner()).await.map_err(failed)?;
         Ok(Response::new(Empty {}))
     }

@@ -50,7 +50,10 @@ impl Supervisors {
         }
         let mut command = tokio::process::Command::from(crate::own_command());
         command.arg("supervise").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.spawn().map(Supervisor).context("cannot start a supervisor")
+        command
+            .spawn()
+            .map(Supervisor)
+            .context("cannot start a supervisor (check this user's limits on processes and open files)")
     }
 
     pub fn keep(&self, supervisor: Supervisor, task: &Path) {
@@ -97,7 +100,9 @@ impl Supervisor {
         }
         let Ok(output) = self.0.wait_with_output().await else { return Parting::Died };
         if let Some(error) = String::from_utf8_lossy(&output.stderr).trim().strip_prefix("fleet-agent: ") {
-            announce.send_replace(format!("the agent cannot keep its journal: {error}"));
+            announce.send_replace(format!(
+                "the agent cannot keep its journal: {error}; check the disk that holds its `dir`"
+            ));
         }
         if output.status.success() { Parting::Exited } else { Parting::Died }
     }

@@ -56,7 +56,7 @@ struct Running {
 pub fn checked_name(name: &str) -> Result<&str> {
     ensure!(
         !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
-        "{name:?} is not a valid id"
+        "{name:?} is not a valid id; use letters, digits and `-`"
     );
     Ok(name)
 }
@@ -193,7 +193,9 @@ impl Tasks {
     pub fn follow(&self, id: &TaskId, offset: u64) -> Result<impl Stream<Item = Result<JournalEntry>> + use<>> {
         let task = self.folder_of(id)?;
         let progress = self.state().running.get(&task).map(|running| running.progress.clone());
-        let reader = journal::Reader::open(&task, offset).context("the task's journal is gone")?;
+        let reader = journal::Reader::open(&task, offset).with_context(|| {
+            format!("the task's journal is gone from {} (keep cleaners out of `dir`)", task.display())
+        })?;
         Ok(stream::try_unfold(Some((reader, progress, task)), |state| async {
             let Some((mut reader, mut progress, task)) = state else { return Ok(None) };
             let mut last_words = String::new();
@@ -237,8 +239,10 @@ impl Tasks {
         let run = self.root.join(checked_name(run)?);
         self.end_below(&run, Order::Cancel).await;
         self.state().leases.retain(|task, _| !task.starts_with(&run));
-        match tokio::task::spawn_blocking(move || fs::remove_dir_all(run)).await? {
-            Err(error) if error.kind() != ErrorKind::NotFound => Err(error).context("cannot remove the run's journals"),
+        let doomed = run.clone();
+        match tokio::task::spawn_blocking(move || fs::remove_dir_all(doomed)).await? {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error)
+                .with_context(|| format!("cannot remove the run's journals (remove {} by hand)", run.display())),
             _ => Ok(()),
         }
     }
@@ -282,6 +286,6 @@ fn claim(task: &Path) -> Result<bool> {
     let created = folder::create_private(task).and_then(|()| journal::create(task));
     match created {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        other => other.map(|()| true).with_context(|| format!("cannot write in {}", task.display())),
+        other => other.map(|()| true).with_context(|| folder::cannot_write(task)),
     }
 }

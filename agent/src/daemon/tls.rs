@@ -55,7 +55,7 @@ impl Listener {
         self.switch(request.port.clone()).await?;
         let mut draft = tempfile::NamedTempFile::new_in(".")?;
         draft.write_all(&request.encode_to_vec())?;
-        draft.persist(SETTINGS).map(drop).context("cannot keep its certificate")
+        draft.persist(SETTINGS).map(drop).context("cannot keep its certificate (check the disk that holds `dir`)")
     }
 
     async fn switch(&self, port: Option<TlsPort>) -> Result<()> {
@@ -66,7 +66,7 @@ impl Listener {
         }
         let Some(port) = port else { return Ok(()) };
         let number = u16::try_from(port.number)?;
-        let acceptor = acceptor(port)?;
+        let acceptor = acceptor(port).context("cannot use its certificate (run `fleetctl deploy`)")?;
         let everywhere = [SocketAddr::from((Ipv6Addr::UNSPECIFIED, number)), (Ipv4Addr::UNSPECIFIED, number).into()];
         let listener = TcpListener::bind(&everywhere[..])
             .await

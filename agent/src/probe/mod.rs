@@ -48,7 +48,7 @@ fn root_of(sysroot: &str) -> &Path {
 impl Prober {
     pub fn new(request: ProbeRequest) -> Result<Self> {
         let root = root_of(&request.sysroot).to_owned();
-        ensure!(root.is_dir(), "the sysroot {} is not a folder", root.display());
+        ensure!(root.is_dir(), "the sysroot {} is not a folder; name one that holds sys/ and proc/", root.display());
         let toolchains = toolchains::find(&root);
         let newest_first = toolchains.iter().rev().filter(|toolchain| toolchain.kind == "rocm");
         let amd_smi = newest_first.map(|rocm| root.join(rocm.path.trim_start_matches('/')).join("lib")).collect();

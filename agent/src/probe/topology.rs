@@ -30,7 +30,10 @@ pub fn relate(facts: &mut Facts, root: &Path, named: &[String]) {
     let Facts { gpus, nics: Some(nics), problems, .. } = facts else { return };
     let gpus = gpus.as_deref_mut().unwrap_or_default();
     if let Some(stranger) = named.iter().find(|name| nics.iter().all(|nic| nic.name != **name)) {
-        problems.insert("fabric_nics".to_owned(), format!("{stranger}, which the hosts file names, is not there"));
+        problems.insert(
+            "fabric_nics".to_owned(),
+            format!("{stranger}, which the hosts file names, is not there; correct its `nics`"),
+        );
     }
     let fabric = if named.is_empty() {
         guess_fabric(gpus, nics, &default_routes(root))

@@ -35,7 +35,8 @@ pub fn fingerprint(root: &Path, files: &[PathBuf], limit: u64) -> Result<String>
 }
 
 pub fn pack(root: &Path, files: &[PathBuf], into: &Path) -> Result<()> {
-    let mut encoder = zstd::Encoder::new(File::create(into)?, LEVEL)?;
+    let file = File::create(into).with_context(|| format!("cannot write {}", into.display()))?;
+    let mut encoder = zstd::Encoder::new(file, LEVEL)?;
     encoder.include_checksum(true)?;
     let mut archive = tar::Builder::new(encoder);
     archive.follow_symlinks(false);
@@ -49,9 +50,11 @@ pub fn pack(root: &Path, files: &[PathBuf], into: &Path) -> Result<()> {
 
 /// No entry can land outside `into`. Times are kept, since make goes by them.
 pub fn unpack(archive: &Path, into: &Path) -> Result<()> {
-    let mut archive = tar::Archive::new(zstd::Decoder::new(File::open(archive)?)?);
-    archive.unpack(into).with_context(|| format!("cannot unpack into {}", into.display()))?;
+    let file = File::open(archive).with_context(|| format!("cannot read {}", archive.display()))?;
+    let mut entries = tar::Archive::new(zstd::Decoder::new(file)?);
+    entries.unpack(into).with_context(|| format!("cannot unpack into {}", into.display()))?;
     // The checksum comes after tar's own end.
-    std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).context("the archive is damaged")?;
+    std::io::copy(&mut entries.into_inner(), &mut std::io::sink())
+        .with_context(|| format!("the archive is damaged (try again, to copy {} anew)", archive.display()))?;
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use fleet_proto::container::image_of_slot;
 use fleet_proto::stack::{Entry, Identity};
 use itertools::Itertools;
@@ -85,8 +85,9 @@ impl Slot {
 
     /// Hosts that share the cache, and runs on one machine, take turns.
     fn lock(&self) -> Result<File> {
-        crate::folder::create_private(self.0.parent().context("no cache folder")?)?;
-        Ok(File::create(self.beside(LOCK))?)
+        let cache = self.0.parent().with_context(|| format!("{} lies in no cache folder", self.0.display()))?;
+        let lock = crate::folder::create_private(cache).and_then(|()| File::create(self.beside(LOCK)));
+        lock.with_context(|| format!("cannot write in the cache {} (check its disk and its owner)", cache.display()))
     }
 
     /// Has `make` fill the folder, unless somebody has by now. If it fails, or we are killed, there is no entry.
@@ -103,7 +104,12 @@ impl Slot {
             let _ = self.remove();
             return Err(error);
         }
-        self.look_up().context("its files changed after it was built")
+        self.look_up().with_context(|| {
+            format!(
+                "its files changed after it was built; let no step leave a process that writes in {}",
+                self.0.display()
+            )
+        })
     }
 
     fn seal(&self) -> Result<()> {
@@ -126,11 +132,11 @@ impl Slot {
         // An image that others were built on stays until they have gone.
         let _ = self.image().map(|image| Engine::of_this_process()?.remove_image(&image));
         for removal in [fs::remove_file(self.beside(LIST)), fs::remove_dir_all(&self.0)] {
-            ensure!(
-                removal.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::NotFound),
-                "cannot remove {}",
-                self.0.display()
-            );
+            if let Err(error) = removal
+                && error.kind() != ErrorKind::NotFound
+            {
+                return Err(error).with_context(|| format!("cannot remove {} (remove it by hand)", self.0.display()));
+            }
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ fn unpack(source: &Source, work: &Path, folder: &Path) -> Result<()> {
     // An earlier source may have put a link there.
     let is_link = |path: &&Path| path.starts_with(folder) && path.is_symlink();
     if let Some(link) = into.join(name).components().collect::<PathBuf>().ancestors().find(is_link) {
-        bail!("{} is a link, so no source may go there", link.strip_prefix(folder)?.display());
+        bail!("{} is a link, so no source may go there; give it another folder", link.strip_prefix(folder)?.display());
     }
     fs::create_dir_all(&into)?;
     match &source.form {
@@ -37,8 +37,8 @@ fn unpack(source: &Source, work: &Path, folder: &Path) -> Result<()> {
         .arg("-C")
         .arg(scratch.path())
         .output()
-        .context("cannot run tar")?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        .context("cannot run tar (install it on this host)")?;
+    ensure!(output.status.success(), "tar cannot unpack a source: {}", String::from_utf8_lossy(&output.stderr));
     // Most archives hold one folder, named for their version.
     let entries =
         |folder: &Path| folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<PathBuf>>>();

@@ -16,7 +16,8 @@ use super::processes::TASK_MARK;
 use crate::container::{Engine, Run};
 
 pub fn build(spec: &TaskSpec, task: &Path) -> Result<Command> {
-    let (program, arguments) = spec.argv.split_first().context("the command is empty")?;
+    let (program, arguments) =
+        spec.argv.split_first().context("the command is empty; give the task something to run")?;
     let mut folder = task.join("work");
     if spec.in_home {
         folder = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| "/".into());

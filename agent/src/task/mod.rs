@@ -45,7 +45,7 @@ const START: u8 = u8::MAX;
 /// The folder of the task that this process is a part of.
 pub fn own_folder() -> Result<PathBuf> {
     let folder = std::env::var_os(processes::TASK_MARK);
-    folder.map(PathBuf::from).context("not in a task")
+    folder.map(PathBuf::from).context("not in a task: FLEET_TASK is unset, and only fleetctl should start this command")
 }
 
 pub fn assignment(task: &Path, spec: &TaskSpec) -> Vec<u8> {

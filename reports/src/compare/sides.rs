@@ -95,8 +95,12 @@ pub fn sides_in(variants: &[Variant], names: &[String]) -> Result<Vec<Selection>
             .with_context(|| format!("the matrix has no value `{name}`{}", text::suggestion(name, &values)))
     };
     let found: Vec<Selection> = names.iter().map(find).try_collect()?;
-    ensure!(found.iter().all_unique(), "a side is named twice");
-    ensure!(found.iter().map(|(axis, _)| axis).all_equal(), "the sides must be values of one axis");
+    ensure!(found.iter().all_unique(), "a side is named twice; name each once");
+    ensure!(
+        found.iter().map(|(axis, _)| axis).all_equal(),
+        "the sides must be values of one axis, and these are of {}",
+        found.iter().map(|(axis, _)| axis).unique().join(" and ")
+    );
     Ok(found)
 }
 
@@ -124,7 +128,7 @@ pub fn resolve(store: &Store, open: Open, names: &[String]) -> Result<Vec<Side>>
     let sides: Vec<Side> = names.iter().map(|name| resolve_one(store, open, &manifests, name)).try_collect()?;
     ensure!(
         sides.iter().map(|side| (&side.run.manifest.id, &side.selection)).all_unique(),
-        "two of the sides are the same run"
+        "two of the sides are the same run; name different ones (see `fleetctl runs`)"
     );
     Ok(sides)
 }

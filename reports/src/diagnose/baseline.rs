@@ -114,7 +114,8 @@ impl Baseline {
 
     /// Ours, or SuperBench's.
     pub fn parse(text: &str) -> Result<Self> {
-        let fields: serde_json::Map<_, _> = serde_json::from_str(text).context("it is not a JSON object")?;
+        let fields: serde_json::Map<_, _> =
+            serde_json::from_str(text).context("it is not a JSON object (`fleetctl baseline` writes one)")?;
         let mut baseline = Self { learned: HashMap::new(), flat: HashMap::new(), ranked: HashSet::new() };
         if let Some(format) = fields.get("baseline_format") {
             ensure!(*format == FORMAT, "it has format {format}, and this fleetctl reads {FORMAT}; upgrade fleetctl");
@@ -127,7 +128,10 @@ impl Baseline {
         }
         for (name, value) in fields.into_iter().filter(|(name, _)| name != "node") {
             baseline.ranked.extend(names::split_rank(&name).map(|(name, _)| name.to_owned()));
-            baseline.flat.insert(name.clone(), value.as_f64().with_context(|| format!("`{name}` is not a number"))?);
+            baseline.flat.insert(
+                name.clone(),
+                value.as_f64().with_context(|| format!("`{name}` is not a number; correct or remove it"))?,
+            );
         }
         Ok(baseline)
     }
@@ -153,7 +157,9 @@ impl Baseline {
             run.figures().rows.iter().map(|row| &row.key).filter(|key| key.better != Better::None).collect_vec();
         let unchecked = judged.iter().filter(|key| self.of(key).is_none()).collect_vec();
         if unchecked.len() == judged.len() {
-            return vec![Finding::incomplete("the baseline has none of this run's figures".to_owned())];
+            let message =
+                "the baseline has none of this run's figures; make one for this plan with `fleetctl baseline`";
+            return vec![Finding::incomplete(message.to_owned())];
         }
         let warning = unchecked.first().map(|first| Finding {
             severity: Severity::Warn,

@@ -58,11 +58,11 @@ impl Header {
             ensure!(meant.is_none(), "it has a column `{name}`; did you mean `{}`?", meant.unwrap_or_default());
         }
         if let Some(lacking) = REQUIRED.iter().find(|name| absent.contains(name)) {
-            bail!("it has no column `{lacking}`");
+            bail!("it has no column `{lacking}`; it needs {}", REQUIRED.join(", "));
         }
         let position = |known: &'static str| {
             let found = names.iter().positions(|name| name == known).exactly_one().ok();
-            found.map(|index| (known, index)).with_context(|| format!("it has the column `{known}` twice"))
+            found.map(|index| (known, index)).with_context(|| format!("it has the column `{known}` twice; remove one"))
         };
         Ok(Self(present.into_iter().map(position).try_collect()?))
     }
@@ -87,7 +87,11 @@ impl Reader {
             let mut add = || {
                 let is_whole = header.0.values().all(|&index| index < record.len());
                 let fits = record.iter().skip(width).all(|cell| cell.trim().is_empty());
-                ensure!(is_whole && fits, "it has {}, and the header {width}", count(record.len(), "cell"));
+                ensure!(
+                    is_whole && fits,
+                    "it has {}, and the header {width}; quote any cell that holds the separator",
+                    count(record.len(), "cell")
+                );
                 let value = header.cell(&record, "value");
                 if ["", "nan", "n/a", "na", "null", "inf", "-inf"].contains(&value.to_lowercase().as_str()) {
                     blanks.push(line);
@@ -113,7 +117,7 @@ impl Reader {
 
     fn add<'r>(&mut self, cell: &dyn Fn(&str) -> &'r str, number: Number, defaults: &Defaults) -> Result<()> {
         if let Some(empty) = REQUIRED.iter().find(|name| cell(name).is_empty()) {
-            bail!("its `{empty}` is empty");
+            bail!("its `{empty}` is empty; fill it in, or remove the row");
         }
         let better = Better::ALL.into_iter().find(|better| better.as_str().eq_ignore_ascii_case(cell("better")));
         let size = Some(cell("size_bytes")).filter(|size| !size.is_empty());
@@ -124,10 +128,12 @@ impl Reader {
             size_bytes: size
                 .map(|size| {
                     parse_size(size.trim_end_matches(".0"))
-                        .with_context(|| format!("`{}` is not a size", excerpt(size)))
+                        .with_context(|| format!("`{}` is not a size such as 4096 or 64KiB", excerpt(size)))
                 })
                 .transpose()?,
-            value: Some(number.value * factor).filter(|value| value.is_finite()).context("its value is too large")?,
+            value: Some(number.value * factor)
+                .filter(|value| value.is_finite())
+                .context("its value is too large; check it and its unit")?,
             unit: unit.to_owned(),
             better: better.with_context(|| {
                 format!("`better` is `{}`, and must be higher, lower or none", excerpt(cell("better")))

@@ -95,7 +95,7 @@ impl Reader {
                 }
             }
             if lines.is_empty() {
-                ensure!(self.batch.launches.len() > before, "{name} is empty");
+                ensure!(self.batch.launches.len() > before, "{name} is empty; give SuperBench's results-summary.jsonl");
                 return Ok(());
             }
         }
@@ -107,7 +107,7 @@ impl Reader {
             name.map_or(defaults.host.to_owned(), |name| name.as_str().map_or_else(|| name.to_string(), str::to_owned));
         ensure!(
             name.is_some() || node.figures.iter().any(|(name, _)| name.contains('/')),
-            "it has no `node` and no metric"
+            "it has no `node` and no metric; give SuperBench's results-summary.jsonl"
         );
         let labels = &mut self.batch.host(&host, defaults.hardware).labels;
         let mut blanks = Vec::new();
@@ -134,7 +134,7 @@ impl Reader {
         let mut cells = cells.collect_vec();
         cells.sort_by_key(|(column, _)| *column);
         if let Some(twice) = cells.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            bail!("it has `{}` twice", excerpt(&self.names[twice[0].0]));
+            bail!("it has `{}` twice; remove one", excerpt(&self.names[twice[0].0]));
         }
         let (outcome, reason) = if cells.is_empty() {
             (Outcome::Incomplete, Some(format!("{host} has no figure")))

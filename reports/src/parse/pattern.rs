@@ -14,7 +14,7 @@ pub fn value_group(pattern: &Regex) -> Option<usize> {
 }
 
 pub(super) fn read(pattern: &Regex, output: &str) -> Result<Vec<Reading>> {
-    let group = value_group(pattern).context("the regex has no group for the value")?;
+    let group = value_group(pattern).context("the regex has no group for the value; put the number in parentheses")?;
     let mut readings = Vec::new();
     for captures in pattern.captures_iter(output) {
         let Some(value) = captures.get(group) else { continue };
@@ -27,9 +27,10 @@ pub(super) fn read(pattern: &Regex, output: &str) -> Result<Vec<Reading>> {
             match name {
                 "value" => {}
                 "size_bytes" => {
-                    reading.size_bytes = Some(
-                        units::parse_size(text).with_context(|| format!("`{}` is not a size", text::excerpt(text)))?,
-                    )
+                    reading.size_bytes =
+                        Some(units::parse_size(text).with_context(|| {
+                            format!("`{}` is not a size such as 4096 or 64KiB", text::excerpt(text))
+                        })?)
                 }
                 "case" => case.push(text.to_owned()),
                 _ => case.push(format!("{name}={text}")),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::{cannot_read, cannot_write};
 use crate::event::{Launch, TaskRecord};
 
 #[derive(Clone)]
@@ -53,8 +54,7 @@ impl Logs {
         let streams = tasks.iter().flat_map(|task| [Stream::Stdout, Stream::Stderr].map(|stream| (&task.role, stream)));
         for (role, stream) in streams.filter(|(role, stream)| from.path(launch, role, *stream).exists()) {
             let path = self.path(launch, role, stream);
-            fs::copy(from.path(launch, role, stream), &path)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            fs::copy(from.path(launch, role, stream), &path).with_context(|| cannot_write(&path))?;
         }
         Ok(())
     }
@@ -75,14 +75,12 @@ impl Logs {
 
 fn append(path: &Path, bytes: &[u8]) -> Result<()> {
     let file = File::options().create(true).append(true).open(path);
-    file.and_then(|mut file| file.write_all(bytes)).with_context(|| format!("cannot write {}", path.display()))
+    file.and_then(|mut file| file.write_all(bytes)).with_context(|| cannot_write(path))
 }
 
 fn read(path: &Path) -> Result<String> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        read => {
-            Ok(String::from_utf8_lossy(&read.with_context(|| format!("cannot read {}", path.display()))?).into_owned())
-        }
+        read => Ok(String::from_utf8_lossy(&read.with_context(|| cannot_read(path))?).into_owned()),
     }
 }

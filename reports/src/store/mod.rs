@@ -24,6 +24,7 @@ const MANIFEST: &str = "manifest.json";
 const JOURNAL: &str = "events.jsonl";
 /// Derived from the journal when a run closes, so that listing runs need not read journals.
 const DIGEST: &str = "digest.json";
+const SET_ASIDE: &str = "restore it, or move its run's folder out of the store";
 
 pub struct Store {
     root: PathBuf,
@@ -83,7 +84,7 @@ impl Store {
         let runs = self.root.join("runs");
         let entries = match fs::read_dir(&runs) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            other => other.with_context(|| format!("cannot read {}", runs.display()))?,
+            other => other.with_context(|| cannot_read(&runs))?,
         };
         let with_manifest = entries.flatten().filter(|entry| entry.path().join(MANIFEST).exists());
         Ok(with_manifest.filter_map(|entry| entry.file_name().into_string().ok()).sorted().rev().collect())
@@ -100,8 +101,8 @@ impl Store {
             format: u32,
         }
         let path = self.folder_of(id).join(MANIFEST);
-        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let damaged = || format!("{} is damaged", path.display());
+        let bytes = fs::read(&path).with_context(|| cannot_read(&path))?;
+        let damaged = || format!("{} is damaged ({SET_ASIDE})", path.display());
         let Stamp { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
         ensure!(
             format <= FORMAT,
@@ -166,7 +167,7 @@ impl Store {
 
     pub fn open(&self, manifest: Manifest) -> Result<Run> {
         let path = self.folder_of(&manifest.id).join(JOURNAL);
-        let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let file = File::open(&path).with_context(|| cannot_read(&path))?;
         let has_writer = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         // Held while we read, the lock would turn away a controller that comes to resume the run.
         let _ = file.unlock();
@@ -183,7 +184,7 @@ impl Store {
     }
 
     pub fn remember(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        fs::create_dir_all(&self.root).with_context(|| format!("cannot create {}", self.root.display()))?;
+        fs::create_dir_all(&self.root).with_context(|| cannot_write(&self.root))?;
         write_json(&self.root.join(name), value)
     }
 }
@@ -194,13 +195,13 @@ fn replay(manifest: Manifest, file: &File, path: &Path) -> Result<(Run, u64)> {
     let mut reader = BufReader::with_capacity(1 << 20, file);
     let mut numbers = 1..;
     loop {
-        let mut lines = crate::lines::next_batch(&mut reader)?;
+        let mut lines = crate::lines::next_batch(&mut reader).with_context(|| cannot_read(path))?;
         // A line without its end was cut short, or is being written.
         let is_last = lines.pop_if(|line| !line.ends_with(b"\n")).is_some() || lines.is_empty();
         length += lines.iter().map(|line| line.len() as u64).sum::<u64>();
         let events: Vec<_> = lines.par_iter().map(|line| serde_json::from_slice(line)).collect();
         for (event, number) in events.into_iter().zip(&mut numbers) {
-            run.apply(event.with_context(|| format!("{}:{number} is damaged", path.display()))?);
+            run.apply(event.with_context(|| format!("{}:{number} is damaged ({SET_ASIDE})", path.display()))?);
         }
         if is_last {
             break;
@@ -209,12 +210,20 @@ fn replay(manifest: Manifest, file: &File, path: &Path) -> Result<(Run, u64)> {
     Ok((run, length))
 }
 
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {} (check --store, and who may read it)", path.display())
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {} (check the store's disk and owner)", path.display())
+}
+
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => {
-            let bytes = read.with_context(|| format!("cannot read {}", path.display()))?;
-            serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
+            let bytes = read.with_context(|| cannot_read(path))?;
+            serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged (remove it)", path.display()))
         }
     }
 }
@@ -227,11 +236,11 @@ fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 fn write_whole(path: &Path, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let write = || -> Result<()> {
-        let folder = path.parent().context("no folder")?;
+        let folder = path.parent().expect("a file lies in a folder");
         let mut draft = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
         fill(draft.as_file_mut())?;
         draft.persist(path)?;
         Ok(())
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    write().with_context(|| cannot_write(path))
 }

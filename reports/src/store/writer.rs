@@ -10,7 +10,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::{DIGEST, Digest, JOURNAL, Logs, MANIFEST, Store, replay, write_json, write_whole};
+use super::{DIGEST, Digest, JOURNAL, Logs, MANIFEST, Store, cannot_write, replay, write_json, write_whole};
 use crate::event::{Event, FORMAT, Manifest};
 use crate::export::{Format, Table, export};
 use crate::run::Run;
@@ -37,7 +37,8 @@ impl Store {
             let _ = journal.try_lock();
             std::io::Result::Ok(journal)
         };
-        let journal = begin().with_context(|| format!("cannot write in the store {}", self.root.display()))?;
+        let journal = begin()
+            .with_context(|| format!("cannot write in the store {} (name another --store)", self.root.display()))?;
         // Last, because the manifest is what makes the folder a run.
         write_json(&folder.join(MANIFEST), &manifest)?;
         Ok(RunWriter { folder, journal, length: 0, run: Run::new(manifest) })
@@ -47,12 +48,8 @@ impl Store {
     pub fn reopen(&self, manifest: Manifest) -> Result<RunWriter> {
         let (folder, manifest) = (self.folder_of(&manifest.id), Manifest { format: FORMAT, ..manifest });
         let path = folder.join(JOURNAL);
-        let journal = File::options()
-            .read(true)
-            .append(true)
-            .open(&path)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        ensure!(lock_for_writing(&journal), "run {} is still going", manifest.id);
+        let journal = File::options().read(true).append(true).open(&path).with_context(|| cannot_write(&path))?;
+        ensure!(lock_for_writing(&journal), "run {} is still going; wait for its controller, or stop it", manifest.id);
         let (run, length) = replay(manifest, &journal, &path)?;
         journal.set_len(length)?;
         for derived in
@@ -112,7 +109,7 @@ impl RunWriter {
     /// All or nothing: after a full disk, half a line would spoil the next.
     fn write(&mut self, lines: &[u8]) -> Result<()> {
         let written = self.journal.write_all(lines).inspect_err(|_| drop(self.journal.set_len(self.length)));
-        written.with_context(|| format!("cannot write {}", self.folder.join(JOURNAL).display()))?;
+        written.with_context(|| cannot_write(&self.folder.join(JOURNAL)))?;
         self.length += lines.len() as u64;
         Ok(())
     }
@@ -125,7 +122,7 @@ impl RunWriter {
         };
         let (written, summary) = std::thread::scope(|scope| {
             let summary = scope.spawn(|| {
-                self.journal.sync_data()?;
+                self.journal.sync_data().with_context(|| cannot_write(&self.folder.join(JOURNAL)))?;
                 anyhow::Ok(summarise(&self.run))
             });
             let written = table(MEASUREMENTS, Table::Measurements).and(table(LAUNCHES, Table::Launches));

@@ -49,7 +49,7 @@ impl Criteria {
             Regex::new(r#"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|\w+|"[^"\\]*"|'[^'\\]*'|[<>=!]=|\*\*|//|\S"#)
                 .expect("valid")
         });
-        ensure!(text.len() <= MAX_LENGTH, "it is longer than {MAX_LENGTH} bytes");
+        ensure!(text.len() <= MAX_LENGTH, "it is longer than {MAX_LENGTH} bytes; split it into several rules");
         let tokens = TOKEN.find_iter(text).map(|token| token.as_str()).collect_vec();
         let ["lambda", argument, ":", rest @ ..] = tokens.as_slice() else { bail!("it must start like `lambda x:`") };
         let mut parser = Parser { rest, argument, inputs: Vec::new(), depth: 0 };
@@ -57,7 +57,7 @@ impl Criteria {
         if let Some(token) = parser.rest.first() {
             bail!("`{token}` is not supported here");
         }
-        ensure!(root.is_truth(), "it must give True or False");
+        ensure!(root.is_truth(), "it must give True or False, as `x > 0.05` does");
         ensure!(!root.has_stray_list(&parser.inputs), "`.values()` is supported only in min, max, sum and len");
         Ok(Self { root, inputs: parser.inputs })
     }
@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
 
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Node>) -> Result<Node> {
         self.depth += 1;
-        ensure!(self.depth <= MAX_DEPTH, "it nests deeper than {MAX_DEPTH}");
+        ensure!(self.depth <= MAX_DEPTH, "it nests deeper than {MAX_DEPTH}; split it into several rules");
         parse(self).inspect(|_| self.depth -= 1)
     }
 
@@ -124,7 +124,7 @@ impl<'a> Parser<'a> {
                 }
                 None => Node::Binary(operator, [left, right.clone()].into()),
             };
-            ensure!(left.size() <= MAX_LENGTH, "it is too intricate");
+            ensure!(left.size() <= MAX_LENGTH, "it is too intricate; split it into several rules");
             middle = compares.then_some(right);
         }
         Ok(left)
@@ -149,7 +149,9 @@ impl<'a> Parser<'a> {
             word if word == self.argument => self.input(),
             word => {
                 let number = word.parse().ok().filter(|number: &f64| number.is_finite());
-                number.map(Node::Number).with_context(|| format!("`{word}` is not supported"))
+                number.map(Node::Number).with_context(|| {
+                    format!("`{word}` is not supported; use numbers, arithmetic, comparisons and logic")
+                })
             }
         }
     }

@@ -75,8 +75,12 @@ fn columns<'a>(
             if rule.function() == Some(Function::Variance) {
                 let baseline = baseline.context("a variance needs --baseline")?;
                 let standard = baseline.of(strand.key).and_then(|standard| standard.at(strand.place));
-                expected = standard.with_context(|| format!("the baseline has no `{name}`"))?;
-                ensure!(expected != 0.0, "the baseline of `{name}` is 0, so it has no variance");
+                expected = standard
+                    .with_context(|| format!("the baseline has no `{name}`; add it, or narrow the rule's `metrics`"))?;
+                ensure!(
+                    expected != 0.0,
+                    "the baseline of `{name}` is 0, so it has no variance; use `function: value` for it"
+                );
             }
             strand.values.iter().for_each(|&(host, value)| cells[host] = (value, expected));
         }
@@ -101,7 +105,10 @@ pub fn diagnose(run: &Run, rules: &[Rule], baseline: Option<&Baseline>) -> Resul
     for input in rules.iter().flat_map(|rule| &rule.test).flat_map(|(_, criteria, _)| &criteria.inputs) {
         if let Input::Value(name, metric) = input {
             let own = rules.iter().position(|rule| rule.name == *name).map_or(&[][..], |index| &columns[index]);
-            ensure!(own.iter().any(|column| *column.name == **metric), "rule {name} stores no `{metric}`");
+            ensure!(
+                own.iter().any(|column| *column.name == **metric),
+                "rule {name} stores no `{metric}`; name one that its `metrics` match"
+            );
         }
     }
     let judged = (0..hosts.len()).into_par_iter().filter_map(|index| judge(hosts[index], index, rules, &columns));

@@ -61,7 +61,10 @@ impl Rule {
             let stored =
                 stored.with_context(|| format!("no rule above it is called `{rule}` and has `store: true`"))?;
             let holds = if stored.test.is_some() { "a count" } else { "values" };
-            ensure!(stored.test.is_some() == matches!(input, Input::Count(_)), "the rule `{rule}` stores {holds}");
+            ensure!(
+                stored.test.is_some() == matches!(input, Input::Count(_)),
+                "the rule `{rule}` stores {holds}; read a count as label[RULE], and values as label[RULE][METRIC]"
+            );
         }
         let pattern = |text: &serde_json::Value| {
             let text = text.as_str().context("`metrics` must be a list of patterns")?;
@@ -72,7 +75,7 @@ impl Rule {
         };
         let listed = metrics.as_array().map_or(std::slice::from_ref(&metrics), Vec::as_slice);
         let patterns: Vec<_> = listed.iter().filter(|_| !is_multi).map(pattern).try_collect()?;
-        ensure!(is_multi || !patterns.is_empty(), "it has no `metrics`");
+        ensure!(is_multi || !patterns.is_empty(), "it has no `metrics`; list patterns as BENCHMARK/PATTERN");
         Ok(Self {
             name: name.to_owned(),
             test,

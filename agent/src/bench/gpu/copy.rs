@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::runtime::{Buffer, Gpu, Pinned, Runtime};
 use super::timing::median_seconds;
-use super::{Options, noise};
+use super::{Options, SUSPECT_THE_GPU, noise};
 use crate::bench::Figure;
 
 #[derive(clap::Args)]
@@ -97,6 +97,9 @@ fn verify_device(gpu: &Gpu, buffer: &Buffer, bytes: usize, stream: u64) -> Resul
 fn verify(contents: &[u8], stream: u64) -> Result<()> {
     let words = contents.chunks(size_of::<u64>()).enumerate();
     let wrong = words.filter(|(index, word)| !noise(stream, *index).to_le_bytes().starts_with(word)).count();
-    ensure!(wrong == 0, "data error: the copy differs from its source in {wrong} of its 8-byte words");
+    ensure!(
+        wrong == 0,
+        "data error: the copy differs from its source in {wrong} of its 8-byte words; {SUSPECT_THE_GPU}"
+    );
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::blas::Blas;
 use super::precision::Precision;
 use super::runtime::{Gpu, Runtime};
 use super::timing::median_seconds;
-use super::{Options, noise};
+use super::{Options, SUSPECT_THE_GPU, noise};
 use crate::bench::Figure;
 
 /// All ones is a NaN in each format.
@@ -21,6 +21,7 @@ pub struct Gemm {
     /// Rows and columns of each matrix
     #[arg(long, default_value_t = 8192, value_parser = clap::value_parser!(u16).range(16..=32768))]
     dimension: u16,
+    /// Formats of the matrices, each measured in turn
     #[arg(long, num_args = 1.., required = true)]
     precisions: Vec<Precision>,
 }
@@ -70,7 +71,10 @@ fn random(stream: u64, index: usize) -> f32 {
 fn verify(precision: Precision, dimension: usize, a: &[u8], b: &[u8], c: &[u8]) -> Result<()> {
     let width = precision.bytes();
     let unwritten = c.chunks(width).filter(|element| !precision.read(element).is_finite()).count();
-    ensure!(unwritten == 0, "data error: {unwritten} elements of the product are unwritten or not finite");
+    ensure!(
+        unwritten == 0,
+        "data error: {unwritten} elements of the product are unwritten or not finite; {SUSPECT_THE_GPU}"
+    );
 
     let start = |column: usize| column * dimension * width;
     for column in 0..dimension {
@@ -81,7 +85,8 @@ fn verify(precision: Precision, dimension: usize, a: &[u8], b: &[u8], c: &[u8]) 
         let found = precision.read(&c[start(column) + row * width..]);
         ensure!(
             (found - exact).abs() <= tolerance(precision, dimension, exact, f64::sqrt(squares)),
-            "data error: the product has {found} at row {row}, column {column}, and should have {exact}"
+            "data error: the product has {found} at row {row}, column {column}, and should have {exact}; \
+             {SUSPECT_THE_GPU}"
         );
     }
     Ok(())

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use super::Options;
 use super::kernel::Counter;
 use super::runtime::Runtime;
 use super::timing::median_seconds;
+use super::{Options, SUSPECT_THE_GPU};
 use crate::bench::Figure;
 
 #[derive(clap::Args)]
@@ -29,7 +29,10 @@ impl Launch {
             // The count covers the warm-up too, so there is nothing to erase.
             let seconds = median_seconds(self.options.duration, step, || gpu.wait(), || Ok(()))?;
             let ran = counter.read()?;
-            ensure!(ran == launched, "data error: {launched} kernels were launched, and the GPU counted {ran}");
+            ensure!(
+                ran == launched,
+                "data error: {launched} kernels were launched, and the GPU counted {ran}; {SUSPECT_THE_GPU}"
+            );
             Figure { metric: "latency", value: seconds * 1e6, unit: "us", case, size_bytes: None }.print()?;
         }
         Ok(())

@@ -52,7 +52,8 @@ impl<F> Function<F> {
 impl Library {
     /// Only ever the loader's: the one in a toolkit is a stub for linking.
     pub fn cuda_driver() -> Result<Self> {
-        Self::first_of(vec!["libcuda.so.1".into()]).context("cannot load NVIDIA's driver library")
+        Self::first_of(vec!["libcuda.so.1".into()])
+            .context("cannot load NVIDIA's driver library (install the driver, or check --vendor)")
     }
 
     /// A toolkit that the environment names is the only place to look, so that no variant measures another's.
@@ -69,8 +70,12 @@ impl Library {
                 .collect_vec()
         };
         if let Some(root) = std::env::var_os(variable).filter(|root| !root.is_empty()) {
-            return Self::first_of(within(Path::new(&root)))
-                .with_context(|| format!("cannot load {name} from {variable}, which is {}", root.display()));
+            return Self::first_of(within(Path::new(&root))).with_context(|| {
+                format!(
+                    "cannot load {name} from {variable}, which is {} (set it to an install that has it)",
+                    root.display()
+                )
+            });
         }
         let newest_first = toolchains::find(Path::new("/")).into_iter().rev().filter(|install| install.kind == kind);
         let installed = newest_first.flat_map(|install| within(Path::new(&install.path)));

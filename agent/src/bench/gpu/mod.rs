@@ -17,6 +17,9 @@ pub use copy::Copies;
 pub use gemm::Gemm;
 pub use launch::Launch;
 
+/// Ends each message about a wrong result.
+const SUSPECT_THE_GPU: &str = "look for this GPU's errors with `fleetctl check`";
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Vendor {
     Nvidia,
@@ -31,6 +34,7 @@ impl Vendor {
 
 #[derive(clap::Args)]
 struct Options {
+    /// Whose libraries to load
     #[arg(long)]
     vendor: Vendor,
     /// How long to measure each case

@@ -124,7 +124,10 @@ impl Runtime {
         // SAFETY: each call writes one value, through a pointer to a local of its type.
         unsafe {
             call!(self.device_count, &raw mut count)?;
-            ensure!(ordinal < count, "there is no device {ordinal}: the runtime sees {count}");
+            ensure!(
+                ordinal < count,
+                "there is no device {ordinal}: the runtime sees {count}; check the *_VISIBLE_DEVICES variables"
+            );
             call!(self.device, &raw mut device, ordinal)?;
             if let Naming::Context { retain, .. } = &self.naming {
                 call!(retain, &raw mut context, device)?;
@@ -166,7 +169,12 @@ impl Gpu<'_> {
         // SAFETY: both devices came from this runtime, and `can` is an int.
         unsafe {
             call!(runtime.can_access_peer, &raw mut can, self.device, peer.device)?;
-            ensure!(can != 0, "device {} has no peer access to device {}", self.device, peer.device);
+            ensure!(
+                can != 0,
+                "device {} has no peer access to device {}; look at ACS and the IOMMU with `fleetctl check`",
+                self.device,
+                peer.device
+            );
             match &runtime.naming {
                 Naming::Context { enable_peer, .. } => call!(enable_peer, peer.context, 0),
                 Naming::Number { enable_peer, .. } => call!(enable_peer, peer.device, 0),
@@ -186,7 +194,7 @@ impl Gpu<'_> {
         // SAFETY: it writes one address, of `bytes` bytes that are then ours to initialise.
         unsafe {
             call!(runtime.allocate_pinned, &raw mut address, bytes, PORTABLE)?;
-            ensure!(!address.is_null(), "the runtime gave no pinned memory");
+            ensure!(!address.is_null(), "the runtime gave no pinned memory for {bytes} bytes; choose a smaller size");
             address.cast::<u8>().write_bytes(0, bytes);
         }
         Ok(Pinned { gpu: self, address, bytes })
