@@ -1,15 +1,13 @@
 //! Starts the real mpirun, with a remote shell that asks the controller instead of using SSH.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use fleet_proto::record::Kind;
 use fleet_proto::{RANK_COMMAND_VARIABLE, RemoteCommand};
 
-use crate::task::processes::TASK_MARK;
-use crate::task::{BELL, is_schedulers, journal, own_variables};
+use crate::task::{BELL, is_schedulers, journal, own_folder, own_variables};
 
 #[derive(clap::Args)]
 pub struct Mpirun {
@@ -35,11 +33,16 @@ impl Mpirun {
             Some(5..) => ("--prtemca", "ssh"),
             Some(4) => ("--mca", "rsh"),
             _ => {
-                bail!("mpirun must be Open MPI 4.1 or later, and says: {}", version.lines().next().unwrap_or_default())
+                bail!(
+                    "mpirun must be Open MPI 4.1 or later (the `openmpi` stack gives one), and says: {}",
+                    version.lines().next().unwrap_or_default()
+                )
             }
         };
+        let own_program =
+            std::env::var("FLEET_AGENT").context("cannot read FLEET_AGENT (fleetctl sets it in each task)")?;
         // Every host's daemon insists that the first word exists there.
-        let remote_shell = format!("/usr/bin/env {} remote-shell", std::env::var("FLEET_AGENT")?);
+        let remote_shell = format!("/usr/bin/env {} remote-shell", own_program);
         let (agent, no_tree) = (format!("plm_{launcher}_agent"), format!("plm_{launcher}_no_tree_spawn"));
         let ranks: u32 = self.hosts.iter().filter_map(|host| host.rsplit(':').next()?.parse::<u32>().ok()).sum();
 
@@ -77,7 +80,7 @@ impl Mpirun {
 /// Stands where `ssh` would. The words are shell text.
 pub fn remote_shell(host: String, words: &[String]) -> Result<()> {
     let request = RemoteCommand { host, text: words.join(" ") };
-    let task = PathBuf::from(std::env::var(TASK_MARK)?);
+    let task = own_folder()?;
     journal::Writer::open(&task)?.append(Kind::RemoteCommand(request))?;
     Ok(std::fs::write(task.join(BELL), ".")?)
 }

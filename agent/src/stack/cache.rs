@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use fleet_proto::container::image_of_slot;
 use fleet_proto::stack::{Entry, Identity};
 use itertools::Itertools;
@@ -20,6 +20,8 @@ const LIST: &str = ".files";
 const LOCK: &str = ".lock";
 /// In an entry whose steps changed a container's system.
 pub const IMAGE: &str = ".image.tar";
+/// Beside the entries. Nothing records its use, so only a prune of everything removes it.
+pub const COMPILER_CACHE: &str = "compiler-cache";
 
 pub struct Slot(PathBuf);
 
@@ -83,8 +85,9 @@ impl Slot {
 
     /// Hosts that share the cache, and runs on one machine, take turns.
     fn lock(&self) -> Result<File> {
-        crate::folder::create_private(self.0.parent().context("no cache folder")?)?;
-        Ok(File::create(self.beside(LOCK))?)
+        let cache = self.0.parent().with_context(|| format!("{} lies in no cache folder", self.0.display()))?;
+        let lock = crate::folder::create_private(cache).and_then(|()| File::create(self.beside(LOCK)));
+        lock.with_context(|| format!("cannot write in the cache {} (check its disk and its owner)", cache.display()))
     }
 
     /// Has `make` fill the folder, unless somebody has by now. If it fails, or we are killed, there is no entry.
@@ -101,7 +104,12 @@ impl Slot {
             let _ = self.remove();
             return Err(error);
         }
-        self.look_up().context("its files changed after it was built")
+        self.look_up().with_context(|| {
+            format!(
+                "its files changed after it was built; let no step leave a process that writes in {}",
+                self.0.display()
+            )
+        })
     }
 
     fn seal(&self) -> Result<()> {
@@ -124,11 +132,11 @@ impl Slot {
         // An image that others were built on stays until they have gone.
         let _ = self.image().map(|image| Engine::of_this_process()?.remove_image(&image));
         for removal in [fs::remove_file(self.beside(LIST)), fs::remove_dir_all(&self.0)] {
-            ensure!(
-                removal.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::NotFound),
-                "cannot remove {}",
-                self.0.display()
-            );
+            if let Err(error) = removal
+                && error.kind() != ErrorKind::NotFound
+            {
+                return Err(error).with_context(|| format!("cannot remove {} (remove it by hand)", self.0.display()));
+            }
         }
         Ok(())
     }
@@ -147,7 +155,10 @@ pub fn list(cache: &Path, prune_after_seconds: Option<u64>) -> Result<Vec<Entry>
             slot.listed().unwrap_or_default().iter().filter_map(|listed| listed.stamp).map(|(size, _)| size).sum();
 
         let lock = slot.lock()?;
-        let is_due = prune_after_seconds.is_some_and(|limit| unused_seconds.is_none_or(|unused| unused >= limit));
+        let is_due = prune_after_seconds.is_some_and(|limit| match unused_seconds {
+            Some(unused) => unused >= limit,
+            None => limit == 0 || !folder.ends_with(COMPILER_CACHE),
+        });
         let removed = is_due && !matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
         if removed {
             slot.remove()?;
@@ -157,4 +168,21 @@ pub fn list(cache: &Path, prune_after_seconds: Option<u64>) -> Result<Vec<Entry>
         entries.extend(unused_seconds.map(|unused_seconds| Entry { name, bytes, unused_seconds, removed }));
     }
     Ok(entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_prune_of_everything_removes_the_compiler_cache() {
+        let cache = tempfile::tempdir().unwrap();
+        let [compiled, half_built] = [COMPILER_CACHE, "half-built"].map(|name| cache.path().join(name));
+        fs::create_dir(&compiled).unwrap();
+        fs::create_dir(&half_built).unwrap();
+        list(cache.path(), Some(3600)).unwrap();
+        assert!(compiled.exists() && !half_built.exists());
+        list(cache.path(), Some(0)).unwrap();
+        assert!(!compiled.exists());
+    }
 }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::{DIGEST, Digest, JOURNAL, Logs, MANIFEST, Store, replay, write_json, write_whole};
+use super::{DIGEST, Digest, JOURNAL, Logs, MANIFEST, Store, cannot_write, replay, write_json, write_whole};
 use crate::event::{Event, FORMAT, Manifest};
 use crate::export::{Format, Table, export};
 use crate::run::Run;
@@ -27,31 +27,6 @@ pub struct RunWriter {
     run: Run,
 }
 
-impl Manifest {
-    /// A manifest for a run that starts now. Its id sorts by time, to the millisecond.
-    pub fn starting(name: &str, label: Option<String>) -> Self {
-        let started = Timestamp::now();
-        let id = format!(
-            "{}-{:03}{:03x}",
-            started.strftime("%Y%m%d-%H%M%S"),
-            started.subsec_millisecond(),
-            rand::random_range(0..0x1000)
-        );
-        Self {
-            format: FORMAT,
-            id,
-            label,
-            name: name.to_owned(),
-            started,
-            fleetctl: env!("CARGO_PKG_VERSION").to_owned(),
-            hosts: Vec::new(),
-            benchmarks: Vec::new(),
-            variants: Vec::new(),
-            source: serde_json::Value::Null,
-        }
-    }
-}
-
 impl Store {
     pub fn create(&self, manifest: Manifest) -> Result<RunWriter> {
         let folder = self.folder_of(&manifest.id);
@@ -62,7 +37,8 @@ impl Store {
             let _ = journal.try_lock();
             std::io::Result::Ok(journal)
         };
-        let journal = begin().with_context(|| format!("cannot write in the store {}", self.root.display()))?;
+        let journal = begin()
+            .with_context(|| format!("cannot write in the store {} (name another --store)", self.root.display()))?;
         // Last, because the manifest is what makes the folder a run.
         write_json(&folder.join(MANIFEST), &manifest)?;
         Ok(RunWriter { folder, journal, length: 0, run: Run::new(manifest) })
@@ -72,17 +48,8 @@ impl Store {
     pub fn reopen(&self, manifest: Manifest) -> Result<RunWriter> {
         let (folder, manifest) = (self.folder_of(&manifest.id), Manifest { format: FORMAT, ..manifest });
         let path = folder.join(JOURNAL);
-        let journal = File::options()
-            .read(true)
-            .append(true)
-            .open(&path)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        // A reader holds the lock for an instant.
-        let is_taken = |_| {
-            let is_taken = matches!(journal.try_lock(), Err(TryLockError::WouldBlock));
-            is_taken.then(|| std::thread::sleep(Duration::from_millis(20))).is_some()
-        };
-        ensure!(!(0..10).all(is_taken), "run {} is still going", manifest.id);
+        let journal = File::options().read(true).append(true).open(&path).with_context(|| cannot_write(&path))?;
+        ensure!(lock_for_writing(&journal), "run {} is still going; wait for its controller, or stop it", manifest.id);
         let (run, length) = replay(manifest, &journal, &path)?;
         journal.set_len(length)?;
         for derived in
@@ -95,6 +62,17 @@ impl Store {
         writer.append(Event::Resumed { at: Timestamp::now() })?;
         Ok(writer)
     }
+}
+
+/// False if another writer has the journal. A reader holds the lock only for an instant, so we try a few times.
+fn lock_for_writing(journal: &File) -> bool {
+    for _ in 0..10 {
+        if !matches!(journal.try_lock(), Err(TryLockError::WouldBlock)) {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    false
 }
 
 fn line(event: &Event) -> Result<Vec<u8>> {
@@ -131,7 +109,7 @@ impl RunWriter {
     /// All or nothing: after a full disk, half a line would spoil the next.
     fn write(&mut self, lines: &[u8]) -> Result<()> {
         let written = self.journal.write_all(lines).inspect_err(|_| drop(self.journal.set_len(self.length)));
-        written.with_context(|| format!("cannot write {}", self.folder.join(JOURNAL).display()))?;
+        written.with_context(|| cannot_write(&self.folder.join(JOURNAL)))?;
         self.length += lines.len() as u64;
         Ok(())
     }
@@ -143,7 +121,10 @@ impl RunWriter {
             write_whole(&self.folder.join(name), |file| export(&self.run, table, Format::Parquet, file))
         };
         let (written, summary) = std::thread::scope(|scope| {
-            let summary = scope.spawn(|| anyhow::Ok((self.journal.sync_data()?, summarise(&self.run)).1));
+            let summary = scope.spawn(|| {
+                self.journal.sync_data().with_context(|| cannot_write(&self.folder.join(JOURNAL)))?;
+                anyhow::Ok(summarise(&self.run))
+            });
             let written = table(MEASUREMENTS, Table::Measurements).and(table(LAUNCHES, Table::Launches));
             (written, summary.join().expect("it does not panic"))
         });
