@@ -1,11 +1,13 @@
 //! The files that ship inside the program, and the user's own folders that add to them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use fleet_reports::text::suggestion;
 use include_dir::{Dir, include_dir};
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 
 use crate::yaml::Source;
 
@@ -83,6 +85,11 @@ impl Library {
         shipped(&file).with_context(|| {
             format!("there is no `{name}` among the {}{}", shelf.folder(), suggestion(name, &self.names(shelf)))
         })
+    }
+
+    /// The entries of a file that is one map, the user's over the shipped.
+    pub fn table<T: DeserializeOwned>(&self, file: &str) -> Result<BTreeMap<String, T>> {
+        self.layers(file)?.iter().map(Source::parse::<BTreeMap<String, T>>).flatten_ok().collect()
     }
 
     /// The shipped file, then the user's that add to it, in rising order of precedence.

@@ -6,7 +6,7 @@ pub mod event;
 pub mod export;
 pub mod figures;
 pub mod finding;
-mod frames;
+pub mod frames;
 pub mod hostlist;
 pub mod import;
 mod lines;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
 use fleet_reports::finding::Finding;
+use fleet_reports::frames::MEASUREMENT;
 use fleet_reports::narrow::{self, Subject};
 use fleet_reports::run::Run;
 use fleet_reports::text::suggestion;
@@ -12,21 +13,8 @@ use itertools::Itertools;
 
 use crate::template::{Condition, Scope, Value, unknown};
 
-const COLUMNS: [&str; 13] = [
-    "benchmark",
-    "variant",
-    "hardware",
-    "host",
-    "device",
-    "peer",
-    "peer_device",
-    "case",
-    "size_bytes",
-    "metric",
-    "unit",
-    "better",
-    "repeat",
-];
+/// A condition cannot ask about these columns.
+const UNSEEN: [&str; 3] = ["run", "launch", "value"];
 
 #[derive(clap::Args)]
 pub struct Filter {
@@ -94,7 +82,8 @@ impl Test {
         });
         let labels: HashMap<_, HashMap<_, _>> = labels.collect();
         let own = axes.values().chain(labels.values()).flat_map(HashMap::keys).map(String::as_str);
-        let (known, names) = (COLUMNS.into_iter().chain(own).unique().collect_vec(), condition.names()?);
+        let columns = MEASUREMENT.into_iter().filter(|name| !UNSEEN.contains(name));
+        let (known, names) = (columns.chain(["hardware"]).chain(own).unique().collect_vec(), condition.names()?);
         if let Some(stranger) = names.iter().find(|name| !known.contains(&name.as_str())) {
             bail!("--where: rows have no `{stranger}`{}", suggestion(stranger, &known));
         }

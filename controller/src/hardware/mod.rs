@@ -19,9 +19,7 @@ pub struct Catalogue(BTreeMap<String, String>);
 
 impl Catalogue {
     pub fn load(library: &Library) -> Result<Self> {
-        let layers: Vec<BTreeMap<String, String>> =
-            library.layers("devices.yaml")?.iter().map(|source| source.parse()).try_collect()?;
-        Ok(Self(layers.into_iter().flatten().collect()))
+        library.table("devices.yaml").map(Self)
     }
 
     pub fn name_models(&self, mut facts: Facts) -> Facts {

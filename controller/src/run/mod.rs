@@ -46,7 +46,6 @@ use crate::{hardware, health};
 pub use earlier::{Earlier, Purpose};
 pub use interrupt::{unless_killed, watch_signals};
 use progress::Progress;
-pub use provision::Packages;
 use site::Site;
 
 pub struct Options {

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 
 use anyhow::{Result, ensure};
+use fleet_reports::text::excerpt;
 use fleet_reports::units::format_size;
 use minijinja::{Error, ErrorKind, Template, Value};
 use regex::Regex;
@@ -12,11 +13,23 @@ pub const MAX_STEPS: u64 = 1_000_000;
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
 /// minijinja limits the depth of brackets, but recurses freely along a chain such as `- - - 1` or `a | b | c`.
 const MAX_OPERATORS: usize = 500;
+const QUOTED: &str = r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#;
 
 pub fn check_expression(text: &str) -> Result<()> {
+    static BRACKET: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"{QUOTED}|[\[\](){{}}]")).expect("valid"));
+    let open = BRACKET.find_iter(text).try_fold(0usize, |open, token| match token.as_str() {
+        "(" | "[" | "{" => Some(open + 1),
+        ")" | "]" | "}" => open.checked_sub(1),
+        _ => Some(open),
+    });
+    // minijinja panics at a `}}` that closes nothing.
+    ensure!(open.is_some(), "`{}` closes a bracket that it has not opened", excerpt(text));
+    check_operators(text)
+}
+
+fn check_operators(text: &str) -> Result<()> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|([-+*/%~|.(\[<>=]|\b(?:not|and|or|if|is|in)\b)"#)
-            .expect("valid")
+        Regex::new(&format!(r"{QUOTED}|([-+*/%~|.(\[<>=]|\b(?:not|and|or|if|is|in)\b)")).expect("valid")
     });
     let operators = || TOKEN.captures_iter(text).filter(|token| token.get(1).is_some());
     ensure!(
@@ -28,7 +41,7 @@ pub fn check_expression(text: &str) -> Result<()> {
 
 pub fn check_tags(text: &str) -> Result<()> {
     static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)\{[{%].*?(?:[%}]\}|$)").expect("valid"));
-    TAG.find_iter(text).try_for_each(|tag| check_expression(tag.as_str()))
+    TAG.find_iter(text).try_for_each(|tag| check_operators(tag.as_str()))
 }
 
 pub fn render(template: &Template, context: Value) -> Result<String, Error> {

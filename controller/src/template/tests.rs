@@ -112,5 +112,7 @@ fn conditions_that_could_only_mislead_are_refused() {
     assert_eq!(holds("cpu.cores > 999"), Ok(true));
     assert!(holds("rocm == 7.10").unwrap_err().contains("write \"7.10\""));
     assert_eq!(holds("rcom == 'x'").unwrap_err(), "p.yaml:7: `rcom` is not defined; did you mean `rocm`?");
+    assert!(holds("n }} x").unwrap_err().contains("closes a bracket"));
+    assert_eq!(holds("{'a': {'b': '}}'}}.a.b"), Ok(true));
     assert!(holds("cpu.coers > 1").unwrap_err().contains("did you mean `cores`"));
 }

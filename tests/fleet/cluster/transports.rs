@@ -17,7 +17,7 @@ fn over_grpc(hosts: usize) -> Cluster {
 #[ignore = "needs root: run scripts/test"]
 fn grpc_needs_no_ssh_and_its_port_is_open_only_while_asked_for() {
     let cluster = over_grpc(2);
-    let (logins, listens) = (|| cluster.read("h1/sshd.log"), || cluster.on(1, "ss -Hltn sport = 7447") != "");
+    let (logins, listens) = (|| cluster.read("h1/sshd.log"), || !cluster.on(1, "ss -Hltn sport = 7447").is_empty());
     let before = logins();
     cluster.run(PAIR, "").exits(0);
     assert_eq!((logins(), listens()), (before, true));

@@ -5,7 +5,6 @@
 mod builds;
 mod images;
 mod keys;
-mod packages;
 mod survey;
 
 use std::cell::RefCell;
@@ -22,7 +21,6 @@ use crate::link::{HostError, Link, StackError};
 use crate::plan::Plan;
 use crate::sources::{Pins, Sources};
 use images::Images;
-pub use packages::Packages;
 use survey::Asker;
 pub use survey::closure;
 
@@ -59,7 +57,8 @@ pub async fn provide(
     builds.look_up().await;
     for (index, (site, survey)) in sites.iter().zip(&surveys).enumerate() {
         let missing = builds.missing_on(index).chain(&survey.missing_for_blocked).cloned().collect();
-        if let Some(finding) = plan.packages.finding(site, missing) {
+        let os = site.facts.as_ref().and_then(|facts| facts.os.as_deref()).unwrap_or_default();
+        if let Some(finding) = plan.packages.finding(&site.host.name, os, missing) {
             recorder.borrow_mut().record(Event::Checked(finding))?;
         }
     }

@@ -8,7 +8,6 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::library::Library;
-use crate::run::site::Site;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,15 +20,12 @@ pub struct Packages(BTreeMap<String, Package>);
 
 impl Packages {
     pub fn load(library: &Library) -> Result<Self> {
-        let layers: Vec<BTreeMap<String, Package>> =
-            library.layers("packages.yaml")?.iter().map(|source| source.parse()).try_collect()?;
-        Ok(Self(layers.into_iter().flatten().collect()))
+        library.table("packages.yaml").map(Self)
     }
 
     /// Only a warning, since another host may be able to build. A stack that none can has its own finding.
-    pub(super) fn finding(&self, site: &Site, missing: BTreeSet<String>) -> Option<Finding> {
+    pub fn finding(&self, host: &str, os: &str, missing: BTreeSet<String>) -> Option<Finding> {
         missing.first()?;
-        let os = site.facts.as_ref().and_then(|facts| facts.os.as_deref()).unwrap_or_default();
         let has_apt = ["Debian", "Ubuntu", "Mint", "Pop!"].iter().any(|name| os.contains(name));
         let package = |name: &String| match self.0.get(name) {
             Some(package) => Some(if has_apt { package.apt.clone() } else { package.dnf.clone() }),
@@ -42,7 +38,7 @@ impl Packages {
         } else {
             format!(". Install with: sudo {} install {packages}", if has_apt { "apt-get" } else { "dnf" })
         };
-        let message = format!("{} lacks, for building: {}{command}", site.host.name, missing.iter().join(", "));
-        Some(Finding { severity: Severity::Warn, message, ..Finding::default() }.on_host(&site.host.name))
+        let message = format!("{host} lacks, for building: {}{command}", missing.iter().join(", "));
+        Some(Finding { severity: Severity::Warn, message, ..Finding::default() }.on_host(host))
     }
 }
