@@ -28,7 +28,12 @@ const OWN_EXE: &str = "/proc/self/exe";
 
 /// fleetctl's agent. `fleetctl deploy` installs it, and fleetctl starts it.
 #[derive(Parser)]
-#[command(name = "fleet-agent", version, after_help = "Example:\n  fleet-agent probe\n  fleet-agent bench memory")]
+#[command(
+    name = "fleet-agent",
+    version,
+    max_term_width = 80,
+    after_help = "Example:\n  fleet-agent probe\n  fleet-agent bench memory"
+)]
 enum Cli {
     /// Join standard input and output to the daemon, starting it if need be
     #[command(after_help = "Example:\n  fleet-agent attach --dir /var/tmp/fleet-$USER --if-running")]

@@ -163,9 +163,12 @@ fn serve(mut stream: TcpStream, job: Job) -> Result<()> {
 }
 
 #[derive(clap::Args)]
+#[command(
+    override_usage = "fleet-agent bench tcp [OPTIONS] --connect <HOST> --port <PORT>\n       --test <TEST> --sizes <SIZES>..."
+)]
 pub struct Client {
     /// The server's name or address
-    #[arg(long, allow_hyphen_values = true)]
+    #[arg(long, value_name = "HOST", allow_hyphen_values = true)]
     connect: String,
     /// The server's port
     #[arg(long)]

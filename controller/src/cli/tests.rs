@@ -32,18 +32,23 @@ fn every_command_that_we_show_is_one_that_we_take() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let files =
         ["README.md", "docs", "plans", "examples"].into_iter().flat_map(|name| walkdir::WalkDir::new(root.join(name)));
-    let texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).chain(all_help());
+    // Of the manual, only the code blocks.
+    let code = |text: String| {
+        if text.starts_with("# ") && text.contains("\n## ") {
+            text.split("```").skip(1).step_by(2).collect()
+        } else {
+            text
+        }
+    };
+    let texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).map(code).chain(all_help());
     let shown = regex::Regex::new(r"(?m)^[ #]*(fleetctl [a-z]+(?: \S+)*?)(?:  .*| [#&|].*)?$").unwrap();
     let mut count = 0;
     for text in texts {
         for line in shown.captures_iter(&text).map(|found| found[1].to_owned()) {
-            let words = shlex::split(&line).unwrap_or_default();
-            let is_prose =
-                words.len() < 2 || line.contains(['`', '[']) && !line.contains("'") || line.ends_with(['.', ',']);
-            if !is_prose && !["benchmarks", "runs"].contains(&words[1].as_str()) {
-                count += 1;
-                Cli::try_parse_from(words).map(drop).unwrap_or_else(|error| panic!("{line}\n{error}"));
-            }
+            count += 1;
+            Cli::try_parse_from(shlex::split(&line).unwrap())
+                .map(drop)
+                .unwrap_or_else(|error| panic!("{line}\n{error}"));
         }
     }
     assert!(count > 60, "{count}");

@@ -175,11 +175,13 @@ impl Attempt<'_> {
         tokio::select! {
             biased;
             () = self.ready.notified() => {}
-            _ = &mut server => {
-                // An inherited journal tells of the listening and of the end at once.
-                let had_listened = self.is_inherited && self.ready.notified().now_or_never().is_some();
+            succeeded = &mut server => {
+                // The news that it listens and that it ended can come at once.
+                let had_listened = self.ready.notified().now_or_never().is_some();
                 ensure!(had_listened, "its server ended before it listened; see `fleetctl logs`");
-                self.task(Role::Run, client, &stop_client).await;
+                if succeeded || self.is_inherited {
+                    self.task(Role::Run, client, &stop_client).await;
+                }
                 return Ok(());
             }
             () = sleep(patience) => {
