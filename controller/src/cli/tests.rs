@@ -41,14 +41,13 @@ fn every_command_that_we_show_is_one_that_we_take() {
         }
     };
     let texts = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).map(code).chain(all_help());
-    let shown = regex::Regex::new(r"(?m)^[ #]*(fleetctl [a-z]+(?: \S+)*?)(?:  .*| [#&|].*)?$").unwrap();
+    let shown = regex::Regex::new(r"(?m)^[ #]*(fleetctl [a-z]+(?: \S+)*?)(?:  .*)?$").unwrap();
     let mut count = 0;
     for text in texts {
         for line in shown.captures_iter(&text).map(|found| found[1].to_owned()) {
             count += 1;
-            Cli::try_parse_from(shlex::split(&line).unwrap())
-                .map(drop)
-                .unwrap_or_else(|error| panic!("{line}\n{error}"));
+            let words = shlex::split(&line).expect(&line).into_iter().take_while(|word| !word.starts_with(['&', '|']));
+            Cli::try_parse_from(words).map(drop).unwrap_or_else(|error| panic!("{line}\n{error}"));
         }
     }
     assert!(count > 60, "{count}");

@@ -22,7 +22,7 @@ pub struct Gemm {
     #[arg(long, default_value_t = 8192, value_parser = clap::value_parser!(u16).range(16..=32768))]
     dimension: u16,
     /// Formats of the matrices, each measured in turn
-    #[arg(long, num_args = 1.., required = true)]
+    #[arg(long, value_name = "TYPE", num_args = 1.., required = true)]
     precisions: Vec<Precision>,
 }
 
