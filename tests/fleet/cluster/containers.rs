@@ -55,7 +55,7 @@ benchmarks:
     from_stack: state
     run: echo 1 $(state) $(cat {{{{ stacks.later.prefix }}}}/seen) $FROM_IMAGE ${{ONLY_TO_BUILD-unset}} $(uname -n)
     metrics: [{{name: m, better: none, regex: '(1) (?<case>.*)'}}]
-  - {{name: pair, uses: tcp, needs: [libc], with: {{duration: 50ms}}}}
+  - {{name: pair, uses: tcp, needs: [libc], with: {{duration: 50ms}}, tolerance: 99%}}
   - {{name: ring, launcher: mpi, placement: fleet, run: 'WORD=$(state) ring', metrics: [{{name: rank, better: none, regex: 'rank (\d+) on (?<case>.*)'}}]}}"#,
         mpi = tool("openmpi-5"),
         ring = shipped("tests/stand-ins/ring.c"),

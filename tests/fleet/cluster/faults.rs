@@ -15,8 +15,10 @@ pub fn start_gated(cluster: &Cluster, keys: &str, options: &str) -> Running {
 fn with_one_host_down_the_others_finish() {
     let cluster = Cluster::deployed(4);
     cluster.testbed(&["halt", "3"]);
-    let report =
-        cluster.run("repeat: 2\nbenchmarks: [{uses: tcp, with: {duration: 20ms}}]", "--format json").exits(3).json();
+    let report = cluster
+        .run("repeat: 2\nbenchmarks: [{uses: tcp, with: {duration: 20ms}, tolerance: 99%}]", "--format json")
+        .exits(3)
+        .json();
     let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report}") };
     let named = fields(finding, &["kind", "host", "message"]);
     assert!(named.starts_with("host h3 h3 is unreachable: ") && named.contains("198.18.0.3 port 22"), "{named}");

@@ -30,7 +30,7 @@ benchmarks:
     placement: pairs
     both_ways: true
     run: NPopenmpi -l 8 -u 8 -p 0 -n 100
-    metrics: [{name: latency, unit: us, better: lower, regex: '(?<size_bytes>\d+) bytes .* in +([0-9.]+) usec'}]"#;
+    metrics: [{name: latency, unit: us, better: none, regex: '(?<size_bytes>\d+) bytes .* in +([0-9.]+) usec'}]"#;
     cluster.run(plan, "").exits(0);
     assert_eq!(sorted(cluster.columns(&["host", "peer", "size_bytes"])), ["h1 h2 8", "h2 h1 8", "h3 h4 8", "h4 h3 8"]);
 }

@@ -27,7 +27,9 @@ fn real_ucx_versions_measure_shaped_links_and_a_slower_link_is_worse() {
             .collect::<Vec<_>>()
     };
 
-    run_at("200mbit", "--label full");
+    // Pairs share this machine's cores, so their latencies must not be held against each other.
+    run_at("200mbit", "--only latency --limit h1,h2");
+    run_at("200mbit", "--skip latency --label full");
     let rows = bandwidth_rows(
         cluster
             .fleetctl("report --compare 1.18.1 1.22.0 --format json")
@@ -39,7 +41,7 @@ fn real_ucx_versions_measure_shaped_links_and_a_slower_link_is_worse() {
         assert!(["base", "value"].iter().all(|side| (0.022..=0.025).contains(&row[side].as_f64().unwrap())), "{row}");
     }
 
-    run_at("100mbit", "--label half");
+    run_at("100mbit", "--skip latency --label half");
     let rows = bandwidth_rows(cluster.fleetctl("report --compare full half --format json").exits(1).json());
     assert_eq!(rows.len(), 4);
     for row in rows {
