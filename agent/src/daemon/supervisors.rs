@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, watch};
 use crate::task::{DONE, Order};
 
 /// For a run whose controller has gone without closing it.
-const IDLE_LIFE: Duration = Duration::from_secs(2);
+const IDLE_LIFE: Duration = Duration::from_secs(20);
 
 pub struct Supervisor(Child);
 

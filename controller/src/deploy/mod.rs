@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::inventory::Host;
 use crate::library;
-use crate::link::{Agent, Attach, Authority, Connector, HostError, PING_TIMEOUTS, Program, Script, Session};
+use crate::link::{Agent, Attach, Authority, Connector, HostError, PING_TIMEOUTS, Program, Script, Session, UPLOADS};
 
 const UPLOAD: &str = concat!(include_str!("../link/receive.sh"), include_str!("upload.sh"));
 
@@ -128,6 +128,7 @@ async fn bring_up_to_date(session: &Arc<Session>, host: &Host, program: &Program
 
     if upload {
         let upload = program.script(host, UPLOAD).with("target", &target).with_flag("as_service", unit.is_some());
+        let _turn = UPLOADS.acquire().await;
         session.run(&upload, &program.bytes).await?;
     }
     found.stop_daemon().await?;

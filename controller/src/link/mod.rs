@@ -24,6 +24,7 @@ pub use program::{Program, Programs};
 pub use shell::{Script, Session};
 pub use stack::{News, StackError};
 pub use task::{GRACE, describe_ending, environment};
+pub use transfer::UPLOADS;
 pub use wrapper::await_wrappers;
 
 /// Why a host can do nothing for us. Each completes a sentence that starts with the host's name.

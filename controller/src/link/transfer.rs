@@ -7,8 +7,12 @@ use std::path::Path;
 use fleet_proto::{BLOB_CHUNK, Blob, Chunk};
 use futures::stream;
 use tempfile::TempPath;
+use tokio::sync::Semaphore;
 
 use super::{HostError, Link};
+
+/// Each has a few megabytes on their way, and this many fill any link of ours.
+pub static UPLOADS: Semaphore = Semaphore::const_new(64);
 
 fn local_error(path: &Path) -> impl Fn(std::io::Error) -> HostError {
     move |error| HostError::Unusable(format!("we cannot use {}: {error}; check this machine's disk", path.display()))
@@ -37,6 +41,7 @@ impl Link {
             });
             Ok(client.put(stream::iter([first].into_iter().chain(rest))).await?)
         };
+        let _turn = UPLOADS.acquire().await;
         self.call(send).await.map(drop)
     }
 
