@@ -95,3 +95,13 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
 }
+
+#[test]
+fn only_the_root_package_has_programs_as_cargo_install_from_git_needs() {
+    for folder in fs::read_dir(shipped("")).unwrap().map(|entry| entry.unwrap().path()) {
+        let Ok(manifest) = fs::read_to_string(folder.join("Cargo.toml")) else { continue };
+        let has_program =
+            manifest.contains("[[bin]]") || ["src/main.rs", "src/bin"].iter().any(|path| folder.join(path).exists());
+        assert!(!has_program, "{}", folder.display());
+    }
+}
