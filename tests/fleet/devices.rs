@@ -153,3 +153,14 @@ fn what_happens_during_a_launch_stands_beside_its_figure_and_no_other() {
     let report = user.run(&plan("name: rough"), "--hosts hosts.yaml --format json").exits(1).json();
     assert_eq!(each(&report["findings"], &["kind", "device", "serial"]), ["gpu gpu1 SN1", "gpu gpu5 SN5"]);
 }
+
+#[test]
+fn in_a_slurm_job_only_its_gpus_are_used() {
+    let mut user = User::new();
+    user.env = vec![("SLURM_JOB_ID".into(), "7".into()), ("ROCR_VISIBLE_DEVICES".into(), "2,5".into())];
+    fleet(&user, &[(Gpus::Amd, MLX5)]);
+    let plan =
+        format!("benchmarks:\n{}", saying("name: b, placement: gpu", "$ROCR_VISIBLE_DEVICES of {{ gpu.count }}"));
+    user.run(&plan, "--hosts hosts.yaml").exits(0).says("not in the Slurm job");
+    assert_eq!(sorted(user.columns(&["case"])), ["2 of 2", "5 of 2"]);
+}

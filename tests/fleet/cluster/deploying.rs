@@ -117,3 +117,19 @@ fn the_service_runs_as_the_ssh_user_and_comes_back_after_sigkill() {
     );
     cluster.fleetctl("deploy --hosts root.yaml").exits(0).says("(service)");
 }
+
+#[test]
+#[ignore = "needs root: run scripts/test"]
+fn a_host_that_the_agent_does_not_fit_says_why_and_takes_another() {
+    let cluster = Cluster::new(1);
+    let mut program = std::fs::read(AGENT).unwrap();
+    // The ELF header's machine.
+    program[18] = 21;
+    std::fs::write(cluster.path("foreign"), program).unwrap();
+    cluster.here(&format!("LC_ALL=C sed 's/GLIBC_2[.]17/GLIBC_2.99/' '{AGENT}' >modern"));
+    let deploy = |agent: &str| cluster.fleetctl(&format!("deploy --hosts hosts.yaml --agent {agent}"));
+    deploy("foreign").exits(3).says("this agent is for ppc64le; name another");
+    deploy("modern").exits(3).says("it has glibc 2.").says("this agent needs 2.99; name another");
+    cluster.use_host(&format!("name: h1, agent: '{AGENT}'"));
+    deploy("foreign").exits(0).says("installed");
+}
