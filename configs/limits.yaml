@@ -42,7 +42,7 @@ checks:
     advice: End them before measuring.
   fabric_manager:
     severity: fail
-    advice: Start nvidia-fabricmanager, at the driver's version.
+    advice: Start nvidia-fabricmanager, at the driver's version. If it runs, read its log.
   throttling:
     severity: warn
     advice: Check its cooling and power supply.

@@ -133,6 +133,8 @@ pub struct Gpu {
     pub visible_ids: Vec<String>,
     pub nearest_nic: Option<String>,
     pub links: Option<GpuLinks>,
+    /// The fabric manager has registered it. Absent where the GPU does not tell, or needs none.
+    pub joined_fabric: Option<bool>,
     pub retired_pages: Option<u64>,
     /// A row remap or page retirement waits for a reset.
     pub repair_pending: Option<bool>,

@@ -35,7 +35,7 @@ fn each_nic_family_gives_the_same_fields_and_pairs_by_position() {
             fields(port, &["state", "rate_gbps", "link_layer", "mtu", "gid_index", "gid"]),
             "active 400.0 Ethernet 9000 3 ::ffff:192.0.2.1"
         );
-        assert_eq!(port["counters"], json!({"timeouts": 2, "link_downs": 1, "link_errors": 0}));
+        assert_eq!(port["counters"], json!({"timeouts": 2, "hard_errors": 3, "link_downs": 1, "link_errors": 0}));
         assert_eq!(facts["kernel_errors"], json!([]));
     }
 }

@@ -239,6 +239,8 @@ impl Server {
             ("ports/1/link_layer", "Ethernet"),
             (&format!("ports/1/hw_counters/{}", self.family.timeout_counter), "2"),
             ("ports/1/hw_counters/req_cqe_error", "18446744073709551615"),
+            ("ports/1/hw_counters/resp_cqe_error", "5003"),
+            ("ports/1/hw_counters/resp_cqe_flush_error", "5000"),
             ("ports/1/gids/4", "0000:0000:0000:0000:0000:0000:0000:0000"),
         ] {
             self.write(&format!("sys/class/infiniband/{name}/{file}"), text);

@@ -114,6 +114,7 @@ fn nvml_fills_the_common_fields_and_its_faults_are_found() {
         ("lost", "gpu_state"),
         ("ecc", "ecc"),
         ("link", "gpu_links"),
+        ("blackwell", "gpu_link_errors"),
         ("remap", "memory_repair"),
         ("reset", "gpu_state"),
         ("busy", "gpu_processes"),
@@ -123,6 +124,10 @@ fn nvml_fills_the_common_fields_and_its_faults_are_found() {
     }
     rig.throttling_is_reported();
 
+    for (fault, named) in [("unmanaged", "without gpu0, gpu1"), ("refused", "without gpu3")] {
+        assert_eq!(rig.findings(fault), "null fabric_manager");
+        rig.user.fleetctl("check --hosts hosts.yaml").exits(1).says(named);
+    }
     rig.server.write("sys/bus/pci/devices/0000:f0:00.0/vendor", "0x10de");
     rig.server.write("sys/bus/pci/devices/0000:f0:00.0/class", "0x068000");
     assert_eq!(rig.findings(""), "", "in a container, the host's processes are not to be seen");

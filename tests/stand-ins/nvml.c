@@ -36,7 +36,7 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *out, unsigned room) { 
 nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *out, unsigned room) { SAY(out, room, "SN%u", slot(device)); }
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *out, unsigned room) { SAY(out, room, "GPU-%u", slot(device)); }
 nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *out, unsigned room) { SAY(out, room, "96.00"); }
-nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor) { *major = 9; GIVE(minor, 0); }
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor) { *major = fault("blackwell") ? 10 : 9; GIVE(minor, 0); }
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *out) {
     if (out->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     GIVE(&out->total, 80ULL << 30);
@@ -51,11 +51,17 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEn
     if (link >= 18) return NVML_ERROR_INVALID_ARGUMENT;
     GIVE(out, link == 4 && on_gpu3(device, "link") ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED);
 }
+nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t *out) {
+    out->status = on_gpu3(device, "refused") ? NVML_ERROR_TIMEOUT : NVML_SUCCESS;
+    GIVE(&out->state, fault("unmanaged") ? NVML_GPU_FABRIC_STATE_IN_PROGRESS
+        : fault("refused") || fault("blackwell") ? NVML_GPU_FABRIC_STATE_COMPLETED : NVML_GPU_FABRIC_STATE_NOT_SUPPORTED);
+}
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields) {
     for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
         field->nvmlReturn = fault("pages") ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
         field->value.uiVal = field->fieldId == NVML_FI_DEV_REMAPPED_COR ? 2
+            : field->fieldId == NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS ? 500 * (slot(device) == 3 && field->scopeId == 17)
             : field->fieldId == NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL ? 6
             : field->fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION ? on_gpu3(device, "reset")
             : field->fieldId == NVML_FI_DEV_REMAPPED_PENDING && on_gpu3(device, "remap");

@@ -45,6 +45,10 @@ const COUNTERS: [(&str, &[&str]); 7] = [
         "tx_rdma_cnp_pkts", "rx_rdma_cnp_pkts", "rx_rdma_ecn_pkts"]),
 ];
 
+/// Counters that include another, of requests that were only flushed because their program closed its queue.
+const FLUSHES: [(&str, &str); 2] =
+    [("req_cqe_error", "req_cqe_flush_error"), ("resp_cqe_error", "resp_cqe_flush_error")];
+
 fn folder(root: &Path) -> PathBuf {
     root.join("sys/class/infiniband")
 }
@@ -135,6 +139,15 @@ fn roce_v2_gid(port: &Path) -> Option<(u32, Ipv6Addr)> {
     candidates.find_or_first(|(_, gid)| gid.to_ipv4_mapped().is_some())
 }
 
+fn count(file: &Path) -> Option<u64> {
+    // ionic gives all ones for a counter that it cannot read.
+    let read = |file: &Path| number::<u64>(file).filter(|&count| count != u64::MAX);
+    let all = read(file)?;
+    let flushed =
+        FLUSHES.iter().find(|(whole, _)| file.ends_with(whole)).and_then(|(_, part)| read(&file.with_file_name(part)));
+    Some(all.saturating_sub(flushed.unwrap_or(0)))
+}
+
 fn port_counters(root: &Path, port: &Path, ethernet: Option<&str>) -> Counters {
     let mut counters = Counters::new();
     for file in
@@ -144,8 +157,7 @@ fn port_counters(root: &Path, port: &Path, ethernet: Option<&str>) -> Counters {
         else {
             continue;
         };
-        // ionic gives all ones for a counter that it cannot read.
-        if let Some(count) = number::<u64>(file.path()).filter(|&count| count != u64::MAX) {
+        if let Some(count) = count(&file.path()) {
             let total = counters.entry((*name).to_owned()).or_default();
             *total = total.saturating_add(count);
         }

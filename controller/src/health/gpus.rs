@@ -128,13 +128,19 @@ pub fn processes(host: &Subject) -> Vec<Observation> {
     })
 }
 
+/// One observation for the host, since without the manager no GPU joins.
 pub fn fabric_manager(host: &Subject) -> Vec<Observation> {
-    let observe = |runs| judged("the fabric manager", if runs { "running" } else { "not running" }, "running", runs);
-    vec![
-        host.facts
-            .fabric_manager_runs
-            .map_or_else(|| unchecked("no NVSwitch is on the bus, or root's processes are hidden"), observe),
-    ]
+    let gpus = host.facts.gpus();
+    let outside = gpus.iter().filter(|gpu| gpu.joined_fabric == Some(false)).map(|gpu| &gpu.name).join(", ");
+    vec![match host.facts.fabric_manager_runs {
+        Some(false) => judged("the fabric manager", "not running", "running", false),
+        _ if !outside.is_empty() => judged("the NVLink fabric", format!("without {outside}"), "whole", false),
+        Some(true) => judged("the fabric manager", "running", "running", true),
+        None if gpus.iter().any(|gpu| gpu.joined_fabric.is_some()) => {
+            judged("the NVLink fabric", "whole", "whole", true)
+        }
+        None => unchecked("no NVSwitch is to be seen, or root's processes are hidden"),
+    }]
 }
 
 pub fn throttling(host: &Subject) -> Vec<Observation> {
