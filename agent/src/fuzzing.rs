@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use crate::probe::fuzzing::kernel_files;
 use crate::probe::kernel_log;
 use crate::task::journal;
 

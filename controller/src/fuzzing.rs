@@ -9,10 +9,11 @@ use fleet_reports::store::Store;
 
 use crate::inventory::Fleet;
 use crate::library::{Library, Shelf};
+pub use crate::link::gpus_by_node;
 pub use crate::plan::duration;
 use crate::plan::{Importer, Overrides, Plan};
 use crate::run::dry_run;
-pub use crate::ssh::fuzzing::{known_hosts, ssh_settings};
+pub use crate::ssh::fuzzing::{known_hosts, ssh_config, ssh_settings};
 use crate::template::{Condition, Scope, Template, Value, unknown};
 use crate::yaml::{Origin, Source};
 
@@ -40,7 +41,7 @@ pub fn plan(text: &str, scratch: &Path) -> Result<()> {
     let file = scratch.join("plan.yaml");
     fs::write(&file, text)?;
     let plan = Plan::load(&file, &Library::new(None, Some(&file))?, &Overrides::default())?;
-    dry_run::rehearse(&plan, &fleet("hosts: [a, b]", scratch)?)
+    dry_run::rehearse(&plan, &fleet("hosts: [a, b]", scratch)?, false)
 }
 
 /// Of a benchmark or, failing that, of a stack.

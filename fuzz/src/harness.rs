@@ -4,6 +4,8 @@
 #![cfg_attr(fuzzing, no_main)]
 
 #[cfg(fuzzing)]
+mod hardware;
+#[cfg(fuzzing)]
 mod imports;
 #[cfg(fuzzing)]
 mod targets;

@@ -8,7 +8,7 @@ use fleet_agent::fuzzing as agent;
 use fleet_controller::fuzzing as controller;
 use fleet_reports::{hostlist, units};
 
-use crate::{imports, tools};
+use crate::{hardware, imports, tools};
 
 static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").expect("scripts/fuzz sets it"));
 /// For the parsers that read files.
@@ -51,6 +51,9 @@ fn parse(choice: usize, bytes: &[u8]) -> Result<()> {
         ("system", _, 3) => agent::kernel_log(bytes, &SCRATCH),
         ("system", 0, ..) => imports::run_journal(text),
         ("system", ..) => quantity(text),
+        ("site", _, 0) => controller::ssh_config(text, &SCRATCH),
+        ("site", _, 1) => controller::gpus_by_node(text).map(drop),
+        ("site", ..) => hardware::read(bytes),
         (other, ..) => panic!("there is no target {other}"),
     }
 }

@@ -59,7 +59,7 @@ fn folder_of(root: &Path, gpu: &Gpu) -> std::path::PathBuf {
     pci::folder(root, gpu.bus.pci.as_deref().unwrap_or_default())
 }
 
-fn describe(root: &Path, gpu: &mut Gpu, from_library: Gpu) {
+pub fn describe(root: &Path, gpu: &mut Gpu, from_library: Gpu) {
     let device = folder_of(root, gpu);
     if device.exists() {
         gpu.bus = pci::bus(&device);
@@ -131,7 +131,8 @@ fn counters(device: &Path) -> Counters {
         for (kind, name) in [("ue", "ecc_uncorrected"), ("de", "ecc_uncorrected"), ("ce", "ecc_corrected")] {
             let name = if block == "xgmi_wafl" && kind == "ce" { "link_errors" } else { name };
             if let Some(count) = field(&counts, kind).and_then(|count| count.parse::<u64>().ok()) {
-                *counters.entry(name.to_owned()).or_default() += count;
+                let total = counters.entry(name.to_owned()).or_default();
+                *total = total.saturating_add(count);
             }
         }
     }

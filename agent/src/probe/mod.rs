@@ -2,6 +2,8 @@
 
 mod allocation;
 mod amd;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod host;
 pub mod kernel_log;
 mod kfd;

@@ -15,6 +15,8 @@ mod transfer;
 mod wrapper;
 
 use fleet_reports::text::printable;
+#[cfg(fuzzing)]
+pub use slurm::gpus_by_node;
 
 pub use agent::{Agent, Attach, PING_TIMEOUTS, probe_request};
 pub use certificates::Authority;

@@ -124,12 +124,12 @@ async fn nodes() -> Result<HashMap<String, Node>> {
     Ok(names.iter().map(|name| (name.clone(), node(name))).collect())
 }
 
-fn gpus_by_node(job: &str) -> Result<HashMap<String, u32>> {
+pub fn gpus_by_node(job: &str) -> Result<HashMap<String, u32>> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^ +Nodes=(\S+) .*GRES=(\S*)").expect("valid"));
     static GPUS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|,)gpu(?::[^:,(]+)?:(\d+)\(").expect("valid"));
     let mut by_node = HashMap::new();
     for line in LINE.captures_iter(job) {
-        let gpus = GPUS.captures_iter(&line[2]).filter_map(|kind| kind[1].parse::<u32>().ok()).sum();
+        let gpus = GPUS.captures_iter(&line[2]).filter_map(|kind| kind[1].parse().ok()).fold(0, u32::saturating_add);
         by_node.extend(hostlist::expand(&line[1])?.into_iter().map(|node| (node, gpus)));
     }
     Ok(by_node)

@@ -7,6 +7,14 @@ use anyhow::Result;
 
 use super::config::Settings;
 use super::known_hosts::KnownHosts;
+use super::resolver::{foresee_hostname, read_blocks};
+
+pub fn ssh_config(text: &str, scratch: &Path) -> Result<()> {
+    let file = scratch.join("ssh_config");
+    std::fs::write(&file, text)?;
+    read_blocks(&file.to_string_lossy()).and_then(|blocks| foresee_hostname(&blocks, "n1"));
+    Ok(())
+}
 
 pub fn ssh_settings(dump: &str) -> Result<()> {
     Settings::parse(dump, "a").map(drop)

@@ -43,7 +43,7 @@ struct Likeness {
 
 /// What stands under a `Host` or `Match` line, or above the first.
 #[derive(Default)]
-struct Block {
+pub(super) struct Block {
     /// Each with whether it is negated. Empty: it applies to all hosts or to none.
     patterns: Vec<(WildMatch, bool)>,
     hostname: Option<String>,
@@ -108,7 +108,7 @@ fn applying<'a>(blocks: &'a [Block], name: &'a str) -> impl Iterator<Item = &'a 
 }
 
 /// `None` where several blocks give one, since we do not know in which order ssh meets them.
-fn foresee_hostname(blocks: &[Block], destination: &str) -> Option<String> {
+pub(super) fn foresee_hostname(blocks: &[Block], destination: &str) -> Option<String> {
     let given = applying(blocks, destination).filter_map(|block| block.hostname.as_deref()).at_most_one().ok()?;
     Some(given.unwrap_or("%h").replace("%h", destination)).filter(|name| is_plain(name))
 }
@@ -130,7 +130,7 @@ impl Block {
 }
 
 /// `None` if the file could tell hosts apart in a way that we do not follow.
-fn read_blocks(file: &str) -> Option<Vec<Block>> {
+pub(super) fn read_blocks(file: &str) -> Option<Vec<Block>> {
     let fresh = || Block { rest: file.to_owned(), ..Block::default() };
     let mut blocks = vec![fresh()];
     for line in std::fs::read_to_string(file).ok()?.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
