@@ -4,6 +4,7 @@ params:
     list: true
     default: [host_to_device_memcpy_ce, device_to_host_memcpy_ce]
     help: As `nvbandwidth -l` names them, such as device_to_device_memcpy_write_ce. A waived one does not pass
+  gpus: {type: count, default: "{{ gpu.count if gpu and gpu.count else 1 }}", help: "How many it must find; by default the host's usable ones"}
   args: {list: true, default: [], help: "More arguments"}
 
 requires:
@@ -13,6 +14,7 @@ timeout: 30m
 
 signature: '^nvbandwidth Version|^Running \w+_(ce|sm)\.'
 parser: nvbandwidth
+must_match: '\b[Dd]evice {{ gpus - 1 }}: '
 fail_on: 'CUDA_ERROR_|\[cudaError|NVML_ERROR|^\s*ERROR\b|^ASSERT|Invalid value when checking'
 # A waived test has no `Running` line, so among others it would go unnoticed.
 incomplete_on: '^Waiv(ed|ing)\b.*'

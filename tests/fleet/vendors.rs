@@ -189,3 +189,30 @@ fn amd_smi_adds_throttling_and_links_and_costs_nothing_else_when_it_fails() {
         assert_eq!((&facts["gpus"], &facts["problems"]), (&expected, &json!({"amd_smi": problem})));
     }
 }
+
+#[test]
+#[ignore = "needs the vendors' headers: run scripts/test"]
+fn a_tool_that_overlooks_a_gpu_does_not_pass() {
+    let transferbench = r#"echo 'Unidirectional copy peak bandwidth GB/s [Local read]'
+        echo 'SRC+EXE\\DST' $(seq -f 'GPU %02g' 0 $LAST)
+        for gpu in $(seq -f %02g 0 $LAST); do echo "GPU $gpu ->" $(seq 40 4$LAST); done; echo Averages"#;
+    let nvbandwidth = "seq -f 'Device %g: Synthetic' 0 $LAST; echo 'Running host_to_device_memcpy_ce.'
+        echo 'memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)'; echo $(seq 0 $LAST); echo 0 $(seq 40 4$LAST)";
+    for (gpus, program, script) in
+        [(Gpus::Amd, "TransferBench", transferbench), (Gpus::Nvidia, "nvbandwidth", nvbandwidth)]
+    {
+        let mut rig = Rig::new(gpus);
+        rig.user.script(&format!("bin/{program}"), script);
+        rig.user.env = rig.env("");
+        rig.user.env.push(("PATH".into(), format!("{}:/usr/bin:/bin", rig.user.path("bin").display())));
+        for (last, with, passes) in [(7, "", true), (6, "", false), (6, "gpus: 7", true)] {
+            let entry = format!("uses: {}, with: {{{with}}}, env: {{LAST: {last}}}", program.to_lowercase());
+            let said = rig.user.run(&format!("benchmarks: [{{{entry}}}]"), "--hosts hosts.yaml");
+            if passes {
+                said.exits(0)
+            } else {
+                said.exits(1).says("its output does not match")
+            };
+        }
+    }
+}
