@@ -8,6 +8,8 @@ with:
   folders: [projects/composablekernel, .]
   options:
     - "-DCMAKE_CXX_COMPILER={{ rocm_path }}/llvm/bin/amdclang++"
+    # Else HIP would come from /opt/rocm.
+    - "-DCMAKE_PREFIX_PATH={{ rocm_path }}"
     - [-GNinja, "-DGPU_TARGETS={{ gpu_targets | join(';') }}", -DCMAKE_CXX_FLAGS=-O3]
     - ["-DMIOPEN_REQ_LIBS_ONLY={{ 'ON' if miopen_only else 'OFF' }}", -DHIPTENSOR_REQ_LIBS_ONLY=OFF]
     - "{{ ['-DCMAKE_C_COMPILER_LAUNCHER=' ~ launcher, '-DCMAKE_CXX_COMPILER_LAUNCHER=' ~ launcher, '-DCMAKE_HIP_COMPILER_LAUNCHER=' ~ launcher] if launcher else [] }}"

@@ -24,6 +24,8 @@ steps:
       for folder in {{ folders }}; do if test -f "$folder/rbuild.ini"; then break; fi; done
       cd "$folder"
       for name in {{ provided }}; do sed -i "\|$name|d" requirements.txt; done
+      # rbuild would remove an empty prefix, which in a container is a mount.
+      touch "$PREFIX/.keep"
       rbuild prepare -s {{ 'fin' if fin else 'develop' }} -d "$PREFIX" --cc {{ rocm_path }}/llvm/bin/clang --cxx {{ rocm_path }}/llvm/bin/clang++ \
         -DGPU_ARCHS={{ gpu_targets | join(';') }} {{ extra }}
   - {name: install, when: false, run: "true"}

@@ -6,6 +6,8 @@ with:
   options:
     - "-DCMAKE_CXX_COMPILER={{ rocm_path }}/llvm/bin/amdclang++"
     - [-DMIOPEN_BACKEND=HIP, -DMIOPEN_BUILD_DRIVER=ON, -DBUILD_TESTING=OFF, "-DGPU_TARGETS={{ gpu_targets | join(';') }}"]
+    # Else one in ROCm would win.
+    - "{{ '-Dcomposable_kernel_ROOT=' ~ needs['composable-kernel'] if needs['composable-kernel'] is defined else [] }}"
     # Else it would download what miopen-deps has built.
     - -DMIOPEN_STANDALONE_BUILD=OFF
 programs: [bzip2]

@@ -13,8 +13,9 @@ with:
     - [--with-pmix=internal, --with-prrte=internal, "--with-hwloc={{ libraries }}", "--with-libevent={{ libraries }}"]
     - "{{ '--with-ucx=' ~ needs.ucx if needs.ucx is defined else '--without-ucx' }}"
     - "{{ '--with-rocm=' ~ needs.rocm if needs.rocm is defined else [] }}"
-    - "{{ '--with-cuda=' ~ needs.cuda if needs.cuda is defined else '--without-cuda' }}"
-programs: [autoreconf, automake, libtoolize, pkg-config, perl, python3, flex]
+    # Its own search goes wrong where the toolkit has two libcuda.so, and it then drops CUDA without an error.
+    - "{{ ['--with-cuda=' ~ needs.cuda, '--with-cuda-libdir=' ~ needs.cuda ~ '/lib64/stubs'] if needs.cuda is defined else '--without-cuda' }}"
+programs: [autoreconf, automake, libtoolize, pkg-config, perl, python3, flex, git]
 env:
   MPI_HOME: "{{ prefix }}"
-check: ompi_info --version
+check: ompi_info {% if needs.cuda is defined %}--parsable --all | grep mpi_built_with_cuda_support:value:true{% else %}--version{% endif %}

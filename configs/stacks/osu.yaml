@@ -9,7 +9,7 @@ with:
   options:
     - ["CC={{ needs.openmpi }}/bin/mpicc", "CXX={{ needs.openmpi }}/bin/mpicxx"]
     - "{{ ['--enable-rocm', '--with-rocm=' ~ needs.rocm] if needs.rocm is defined else [] }}"
-    - "{{ ['--enable-cuda', '--with-cuda=' ~ needs.cuda] if needs.cuda is defined else [] }}"
+    - "{{ ['--enable-cuda', '--with-cuda=' ~ needs.cuda, 'LDFLAGS=-L' ~ needs.cuda ~ '/lib64/stubs'] if needs.cuda is defined else [] }}"
 steps:
   - name: link
     run: |
