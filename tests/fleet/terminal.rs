@@ -29,6 +29,7 @@ fn output_fits_80_columns_has_colour_only_if_wanted_and_survives_a_closed_pipe()
         "list",
         "list nothing",
         "exec --timeout never true",
+        "deploy --remove --agent x --hosts y --limit z --format json --nothing",
         "logs --stack nothing",
         "run plan.yaml --set nothing=1",
         "report --where nothing=1",

@@ -137,7 +137,7 @@ pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // clap does not wrap these.
-        Err(error) if error.kind() == ErrorKind::ValueValidation => {
+        Err(error) if error.use_stderr() && error.kind() != ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             note(error.to_string().trim_end());
             return Exit::Usage.code().into();
         }
