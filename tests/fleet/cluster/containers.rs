@@ -1,6 +1,6 @@
 use super::Cluster;
 use crate::building::built;
-use crate::support::{each, eventually, shipped, sorted, tool};
+use crate::support::{each, eventually, shipped, sorted};
 
 /// BusyBox with no C library, as a tar stream.
 const IMAGE: &str =
@@ -57,7 +57,7 @@ benchmarks:
     metrics: [{{name: m, better: none, regex: '(1) (?<case>.*)'}}]
   - {{name: pair, uses: tcp, needs: [libc], with: {{duration: 50ms}}, tolerance: 99%}}
   - {{name: ring, launcher: mpi, placement: fleet, run: 'WORD=$(state) ring', metrics: [{{name: rank, better: none, regex: 'rank (\d+) on (?<case>.*)'}}]}}"#,
-        mpi = tool("openmpi-5"),
+        mpi = cluster.tool_at_own_path("openmpi-5", 2),
         ring = shipped("tests/stand-ins/ring.c"),
     );
     let system = || [1, 2].map(|host| cluster.on(host, "ls -lR /etc/image /usr/local/bin /lib64 2>&1 | cksum"));

@@ -26,7 +26,7 @@ mod ucx;
 use std::ops::{Deref, DerefMut};
 use std::process::Command;
 
-use crate::support::{User, shipped};
+use crate::support::{User, shipped, tool};
 
 /// Test hosts, and a user whose folder holds their keys and hosts.yaml.
 pub struct Cluster(User);
@@ -82,6 +82,15 @@ impl Cluster {
     /// A host's file, as this machine reaches it.
     pub fn file_on(&self, host: usize, path: &str) -> String {
         format!("/proc/{}/root{path}", self.read(&format!("h{host}/pid")).trim())
+    }
+
+    /// Puts a tool at the path that it has built in, which hosts lack if the checkout is in /home or /tmp.
+    pub fn tool_at_own_path(&self, name: &str, hosts: usize) -> String {
+        let path = tool(name);
+        for host in 1..=hosts {
+            self.on(host, &format!("mkdir -p '{path}'; mount --bind /opt/{name} '{path}'"));
+        }
+        path
     }
 
     /// Replaces hosts.yaml with one entry.

@@ -1,8 +1,7 @@
 use super::Cluster;
 use crate::support::{eventually, shipped, sorted};
 
-fn launches_across_hosts(prefix: &str) {
-    let cluster = Cluster::deployed(4);
+fn launches_across_hosts(cluster: &Cluster, prefix: &str) {
     let plan = |keys: &str, run: &str| {
         format!(
             r#"
@@ -51,11 +50,12 @@ benchmarks:
 #[test]
 #[ignore = "needs root: run scripts/test"]
 fn open_mpi_4_runs_without_ssh_between_hosts() {
-    launches_across_hosts("/usr");
+    launches_across_hosts(&Cluster::deployed(4), "/usr");
 }
 
 #[test]
 #[ignore = "needs root and Open MPI 5: run scripts/test"]
 fn open_mpi_5_runs_without_ssh_between_hosts() {
-    launches_across_hosts(&crate::support::tool("openmpi-5"));
+    let cluster = Cluster::deployed(4);
+    launches_across_hosts(&cluster, &cluster.tool_at_own_path("openmpi-5", 4));
 }
