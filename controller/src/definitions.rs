@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::library::{Library, Shelf};
-use crate::plan::{BenchmarkKeys, Param, StackKeys};
+use crate::plan::{BenchmarkKeys, MAX_USES_DEPTH, Param, StackKeys};
 use crate::yaml::Located;
 
 #[derive(Serialize)]
@@ -48,7 +48,7 @@ impl Definition {
 fn inherited(keys: StackKeys, library: &Library, depth: usize) -> Result<IndexMap<String, Located<Param>>> {
     let base = keys
         .uses
-        .filter(|_| depth < 8)
+        .filter(|_| depth < MAX_USES_DEPTH)
         .map(|uses| inherited(library.find(Shelf::Stacks, &uses)?.parse()?, library, depth + 1))
         .transpose()?;
     let open = base

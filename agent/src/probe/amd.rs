@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::sysfs::{self, entries, field, number, text};
 use super::vendor::{Question, Vendor, about};
-use super::{Problems, kfd, noting, pci};
+use super::{Problems, add_count, kfd, noting, pci};
 
 pub const VENDOR: &str = "amd";
 const PCI_VENDOR: u32 = 0x1002;
@@ -131,8 +131,7 @@ fn counters(device: &Path) -> Counters {
         for (kind, name) in [("ue", "ecc_uncorrected"), ("de", "ecc_uncorrected"), ("ce", "ecc_corrected")] {
             let name = if block == "xgmi_wafl" && kind == "ce" { "link_errors" } else { name };
             if let Some(count) = field(&counts, kind).and_then(|count| count.parse::<u64>().ok()) {
-                let total = counters.entry(name.to_owned()).or_default();
-                *total = total.saturating_add(count);
+                add_count(&mut counters, name, count);
             }
         }
     }

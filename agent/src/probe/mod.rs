@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use fleet_proto::ProbeRequest;
-use fleet_proto::facts::{Facts, Gpu, Toolchain};
+use fleet_proto::facts::{Counters, Facts, Gpu, Toolchain};
 
 pub use monitor::{Monitor, Watch};
 pub use rdma::find_gid;
@@ -41,6 +41,11 @@ type Problems = BTreeMap<String, String>;
 /// The result, or a note of why there is none.
 fn noting<T>(problems: &mut Problems, probe: &str, result: Result<T>) -> Option<T> {
     result.map_err(|error| problems.insert(probe.to_owned(), format!("{error:#}"))).ok()
+}
+
+fn add_count(counters: &mut Counters, name: &str, count: u64) {
+    let total = counters.entry(name.to_owned()).or_default();
+    *total = total.saturating_add(count);
 }
 
 fn root_of(sysroot: &str) -> &Path {

@@ -9,8 +9,8 @@ use fleet_proto::facts::{Counters, Nic, NicPort};
 use fleet_proto::{Gid, GidRequest};
 use itertools::Itertools;
 
-use super::pci;
 use super::sysfs::{self, entries, hex, number, text};
+use super::{add_count, pci};
 
 /// Names are no guide: `rocep68s0` and `rdma0` can be any of these.
 const FAMILIES: [(&str, &str); 3] = [("15b3:", "mlx5"), ("14e4:", "bnxt"), ("1dd8:", "ionic")];
@@ -158,8 +158,7 @@ fn port_counters(root: &Path, port: &Path, ethernet: Option<&str>) -> Counters {
             continue;
         };
         if let Some(count) = count(&file.path()) {
-            let total = counters.entry((*name).to_owned()).or_default();
-            *total = total.saturating_add(count);
+            add_count(&mut counters, name, count);
         }
     }
     for (name, file) in [("link_downs", "carrier_down_count"), ("link_errors", "statistics/rx_crc_errors")] {
@@ -180,7 +179,7 @@ pub fn counters(root: &Path, nic: &Nic) -> Counters {
         for (name, count) in
             port_counters(root, &folder(root).join(format!("{}/ports/{}", nic.name, port.port)), ethernet)
         {
-            total.entry(name).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
+            add_count(&mut total, &name, count);
         }
     }
     total

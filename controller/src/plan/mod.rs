@@ -39,7 +39,7 @@ pub use params::{Param, duration, size};
 pub use scope::{evaluate_env, host_scope};
 pub use secrets::{Secrets, without_credentials};
 pub use source::Source;
-pub use stack::{Install, Recipe, Stack, Surroundings, Way};
+pub use stack::{Install, MAX_USES_DEPTH, Recipe, Stack, Surroundings, Way};
 
 const MAX_REPEAT: u32 = 100_000;
 

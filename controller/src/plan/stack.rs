@@ -19,7 +19,7 @@ use crate::yaml::{Located, Origin};
 
 const DEFAULT_BUILD_TIME: Duration = Duration::from_secs(4 * 3600);
 const DEFAULT_MEMORY_PER_JOB: u64 = 1 << 30;
-const MAX_USES_DEPTH: usize = 8;
+pub const MAX_USES_DEPTH: usize = 8;
 
 pub struct Stack {
     pub name: String,
