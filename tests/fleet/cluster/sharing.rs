@@ -51,6 +51,10 @@ fn hosts_that_share_a_folder_share_its_builds() {
     );
     assert_eq!(built(cluster.run(&plan, "--format json").exits(0)), ["s"]);
     assert_eq!(sorted(cluster.columns(&["host", "case"])), ["h1 built", "h2 built", "h3 built"]);
+
+    // Each still has its own agent, though it can see the others' sockets.
+    cluster.run(&format!("benchmarks:\n{}", saying("name: b", "$(uname -n)")), "").exits(0);
+    assert_eq!(sorted(cluster.columns(&["host", "case"])), ["h1 h1", "h2 h2", "h3 h3"]);
 }
 
 #[test]
